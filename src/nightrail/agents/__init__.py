@@ -1,0 +1,1 @@
+"""Adapters: each builds one tool's command and reads its stream."""

@@ -1,0 +1,1 @@
+"""The rules of the loop, with no I/O and no clock."""

@@ -1,0 +1,234 @@
+"""The journal's events. A change to a stored field needs a new FORMAT and a migration."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from nightrail.core.errors import Fault
+from nightrail.core.loop import Loop, Role
+from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.core.verdict import Verdict
+
+FORMAT = 1
+
+RunStatus = Literal["verified", "halted", "parked", "aborted", "blocked"]
+Cause = Literal[
+    "verified",
+    "iterations",
+    "cost",
+    "tokens",
+    "wall",
+    "stall",
+    "rail",
+    "unverifiable",
+    "rejected",
+    "approval",
+    "usage_limit",
+    "auth",
+    "config",
+    "planning",
+    "signal",
+    "abort",
+    "blocked",
+    "question",
+    "error",
+]
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel", omit_defaults=True):
+    seq: int = 0  # from 1; the journal sets this and `ts`
+    ts: int = 0  # epoch milliseconds
+
+
+class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
+    format: int
+    run_id: str
+    root: str
+    loop: Loop  # with the values of each agent's `env` left out
+    tree: str
+    config: str | None = None  # the file that the loop came from
+    replay_of: str | None = None
+    sandboxed: bool = False
+
+
+class RunResumed(Event, frozen=True, kw_only=True, tag="run.resumed"):
+    loop: Loop
+    answer: str | None = None
+    sandboxed: bool = False
+
+
+class PassStarted(Event, frozen=True, kw_only=True, tag="pass.started"):
+    """A walk of the graph begins. Planning before the first pass is iteration 0."""
+
+    iteration: int
+    planning_round: int = 0  # from 1 in the planning phase
+
+
+class NodeStarted(Event, frozen=True, kw_only=True, tag="node.started"):
+    node: str
+    role: Role
+    iteration: int
+    agent: str | None = None
+    in_place: bool = False  # in the user's folder, not a worktree
+
+
+class CallUsage(Event, frozen=True, kw_only=True, tag="call.usage"):
+    """What one call has used so far. A later event for the same call replaces this one."""
+
+    call: int
+    node: str
+    agent: str
+    adapter: str
+    model: str | None = None
+    usage: Usage = NO_USAGE
+
+
+class CallFailed(Event, frozen=True, kw_only=True, tag="call.failed"):
+    call: int
+    node: str
+    fault: Fault
+    usage: Usage = NO_USAGE
+    next: str = ""  # what the runner does about it
+
+
+class NodeEnded(Event, frozen=True, kw_only=True, tag="node.ended"):
+    node: str
+    role: Role
+    iteration: int
+    tree: str  # the tree that it was given
+    key: str = ""  # a digest of the node, its agent's definition and its prompt
+    agent: str | None = None
+    reply: str = ""  # an agent's answer, or an excerpt of a check's output
+    verdict: Verdict | None = None  # a writer or planner has one only if it failed
+    signature: str = ""  # equal for failures that are alike
+    note: str = ""  # what the report should add, such as why nothing changed
+    exit_code: int | None = None
+    output: str | None = None  # the tree that a writer left
+    merged: str | None = None  # the run's tree with that work merged in
+    paths: tuple[str, ...] = ()  # what it changed
+    call: int | None = None  # its last call; `calls/<call>/` holds the prompt and the whole output
+    usage: Usage = NO_USAGE  # of that call
+    duration_ms: int = 0
+    in_place: bool = False
+    cached: bool = False  # taken from an earlier run or pass, at no cost
+    void: str = ""  # why this result does not count, and the node runs again
+
+
+class NodeSkipped(Event, frozen=True, kw_only=True, tag="node.skipped"):
+    node: str
+    role: Role
+    iteration: int
+    reason: str
+    excused: bool = False  # its `when` matched nothing
+
+
+class TreeChanged(Event, frozen=True, kw_only=True, tag="tree.changed"):
+    """The run's tree changed, and not by a writer's finished work."""
+
+    by: Literal["user", "check", "crash", "outside", "rails"]
+    tree: str
+    base: str
+    paths: tuple[str, ...]
+    node: str | None = None
+
+
+class FolderChanged(Event, frozen=True, kw_only=True, tag="folder.changed"):
+    """The user's folder now holds `tree`."""
+
+    tree: str
+
+
+class Dropped(Event, frozen=True, kw_only=True, tag="work.dropped"):
+    """Changes are about to be put back. The snapshot `kept` holds them."""
+
+    reason: str
+    kept: str
+    against: str
+    paths: tuple[str, ...]
+
+
+class CheckResult(Struct, frozen=True, rename="camel"):
+    name: str
+    status: Literal["pass", "fail", "error", "skipped", "excused"]
+    duration_ms: int = 0
+
+
+class GateResult(Event, frozen=True, kw_only=True, tag="gate.result"):
+    iteration: int
+    steps: tuple[CheckResult, ...]
+    abort_code: int | None = None
+    reason: str | None = None
+    paths: tuple[str, ...] | None = None
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    source: str  # a node, or a rail
+    text: str
+    signature: str
+    concerns: tuple[str, ...] = ()  # the writers or planners that must hear of it
+    cannot_start: bool = False
+    rail: bool = False
+    paths: tuple[str, ...] = ()  # what a rail wants put back
+
+
+class PassEnded(Event, frozen=True, kw_only=True, tag="pass.ended"):
+    """A walk is over, and the run goes on."""
+
+    iteration: int
+    next: Literal["pass", "replan", "round"]
+    failures: tuple[Failure, ...] = ()
+
+
+class Alert(Event, frozen=True, kw_only=True, tag="alert"):
+    code: str
+    severity: Literal["info", "warning", "critical"]
+    message: str
+
+
+class QuestionAsked(Event, frozen=True, kw_only=True, tag="question.asked"):
+    node: str
+    question: str
+
+
+class Gap(Struct, frozen=True):
+    node: str
+    gap: str
+
+
+class RunEnded(Event, frozen=True, kw_only=True, tag="run.ended"):
+    status: RunStatus
+    cause: Cause
+    reason: str
+    tree: str
+    files: tuple[str, ...] = ()  # what the run has changed
+    failures: tuple[Failure, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    abort_code: int | None = None
+    paths: tuple[str, ...] | None = None
+    wall_seconds: float = 0.0  # of the whole run, less time asleep or waiting for a person
+
+
+class RunUndone(Event, frozen=True, kw_only=True, tag="run.undone"):
+    kept: str
+    paths: tuple[str, ...]
+
+
+AnyEvent = (
+    RunStarted
+    | RunResumed
+    | PassStarted
+    | NodeStarted
+    | CallUsage
+    | CallFailed
+    | NodeEnded
+    | NodeSkipped
+    | TreeChanged
+    | FolderChanged
+    | Dropped
+    | GateResult
+    | PassEnded
+    | Alert
+    | QuestionAsked
+    | RunEnded
+    | RunUndone
+)

@@ -1,0 +1,60 @@
+"""The one dialect of path patterns: in rails, scope, `when` and `carry`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+WILDCARD = re.compile(r"[*?\[]")
+
+
+def normalise(pattern: str) -> str:
+    return re.sub(r"^(\./|/)+", "", pattern).rstrip("/")
+
+
+def lineage(path: str) -> Iterator[str]:
+    """The path, then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+class Globs:
+    """Patterns over paths from the project's root. A pattern that matches a folder covers its contents."""
+
+    def __init__(self, patterns: Iterable[str], *, ignore_case: bool = False) -> None:
+        self.patterns = list(patterns)
+        self._ignore_case = ignore_case
+        cleaned = [normalise(pattern) or "**" for pattern in self.patterns]
+        self._literals = {self._fold(pattern) for pattern in cleaned}
+        self._wild = _compile([pattern for pattern in cleaned if WILDCARD.search(pattern)], ignore_case)
+        # `src/*` means the files in src, so only a pattern written as a folder's name reaches further down.
+        folders = [
+            pattern
+            for pattern, typed in zip(cleaned, self.patterns, strict=True)
+            if WILDCARD.search(pattern) and (typed.endswith("/") or "*" not in pattern.rpartition("/")[2])
+        ]
+        self._wild_folders = _compile(folders, ignore_case)
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    def matches(self, path: str) -> bool:
+        if path.startswith("../"):
+            return False
+        if self._wild and self._wild.match(path):
+            return True
+        return any(
+            self._fold(name) in self._literals or (self._wild_folders and self._wild_folders.match(name))
+            for name in lineage(path)
+        )
+
+    def _fold(self, path: str) -> str:
+        return path.casefold() if self._ignore_case else path
+
+
+def _compile(patterns: list[str], ignore_case: bool) -> re.Pattern[str] | None:
+    if not patterns:
+        return None
+    from wcmatch import glob  # most loops have no wildcard, and need not pay for the import
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | (glob.IGNORECASE if ignore_case else glob.CASE)
+    return re.compile("|".join(glob.translate(patterns, flags=flags, limit=0)[0]))

@@ -1,0 +1,132 @@
+"""From a loop's nodes to the steps of one pass."""
+
+from collections.abc import Callable, Iterable, Iterator
+from graphlib import TopologicalSorter
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from nightrail.core.loop import Loop, Node, as_list
+
+Kind = Literal["planner", "writer", "check", "review", "approval"]
+KINDS: dict[str, Kind] = {
+    "planner": "planner",
+    "executor": "writer",
+    "synthesizer": "writer",
+    "tester": "check",
+    "critic": "review",
+    "judge": "review",
+    "gate": "approval",
+}
+
+
+def check_names(loop: Loop) -> list[str]:
+    return [check.name or f"check-{number}" for number, check in enumerate(loop.checks, 1)]
+
+
+def nodes_of(loop: Loop) -> dict[str, Node]:
+    """The loop's whole graph: `graph` or the default one, with `checks` chained after the writers."""
+    nodes = {"implement": Node(role="executor", agent="worker")} if loop.graph is None else dict(loop.graph)
+    previous = [name for name, node in nodes.items() if KINDS[node.role] == "writer"]
+    for name, check in zip(check_names(loop), loop.checks, strict=True):
+        keys = structs.asdict(check) | {"after": [*previous, *as_list(check.after)]}
+        del keys["name"]
+        nodes[name] = Node(role="tester", **keys)
+        previous = [name]
+    if loop.graph is None and "prover" in loop.agents:
+        nodes["prove"] = Node(role="judge", agent="prover", of="implement", after=previous, blind=True)
+    return nodes
+
+
+def inputs_of(node: Node) -> list[str]:
+    return list(dict.fromkeys([*as_list(node.after), *([node.of] if node.of else [])]))
+
+
+class Step(Struct, frozen=True):
+    """A node, or one clone of a panel."""
+
+    id: str
+    node: Node
+    kind: Kind
+    agent: str | None
+    inputs: tuple[str, ...]
+    planning: bool  # a planner, or a critic of one
+    probe: str | None = None  # the clone that goes first
+
+    @property
+    def votes(self) -> bool:
+        return self.kind in ("check", "review", "approval") and not self.planning
+
+    @property
+    def vetoes(self) -> bool:
+        return self.kind in ("check", "approval") and self.node.required
+
+
+class Graph:
+    """Steps in dependency order, and who comes before whom."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        given = {step.id: step for step in steps}
+        position = {name: index for index, name in enumerate(given)}
+        sorter = TopologicalSorter({name: step.inputs for name, step in given.items()})
+        sorter.prepare()
+        self.steps: dict[str, Step] = {}
+        while ready := sorted(sorter.get_ready(), key=position.__getitem__):
+            self.steps.update((name, given[name]) for name in ready)
+            sorter.done(*ready)
+        self.ancestors: dict[str, set[str]] = {}
+        self.descendants: dict[str, set[str]] = {name: set() for name in self.steps}
+        for name, step in self.steps.items():
+            self.ancestors[name] = set(step.inputs).union(*(self.ancestors[parent] for parent in step.inputs))
+        self.height = dict.fromkeys(self.steps, 0)  # the longest path that remains after a step
+        for name, step in reversed(self.steps.items()):
+            for parent in step.inputs:
+                self.descendants[parent] |= self.descendants[name] | {name}
+                self.height[parent] = max(self.height[parent], self.height[name] + 1)
+        self.writers = {step.id for step in self if step.kind == "writer"}
+
+    @classmethod
+    def of(cls, loop: Loop) -> "Graph":
+        """The graph of a loop that has passed the linter."""
+        nodes = nodes_of(loop)
+        clones = {name: _clones(name, node) for name, node in nodes.items()}
+        steps = []
+        for name, node in nodes.items():
+            inputs = tuple(clone for parent in inputs_of(node) for clone in clones[parent])
+            planning = node.role == "planner" or (
+                node.role == "critic" and node.of is not None and nodes[node.of].role == "planner"
+            )
+            first = next(iter(clones[name])) if node.probe and loop.verdict.policy == "all-pass" else None
+            steps += [
+                Step(clone, node, KINDS[node.role], agent, inputs, planning, None if clone == first else first)
+                for clone, agent in clones[name].items()
+            ]
+        return cls(steps)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps.values())
+
+    def __getitem__(self, name: str) -> Step:
+        return self.steps[name]
+
+    def where(self, names: set[str], wanted: Callable[[Step], bool] = bool) -> list[Step]:
+        return [step for step in self if step.id in names and wanted(step)]
+
+    def related(self, one: str, other: str) -> bool:
+        return one == other or other in self.ancestors[one] or other in self.descendants[one]
+
+    @property
+    def planning_phase(self) -> set[str]:
+        """The planners, their critics, and all that they wait for."""
+        return {name for step in self if step.planning for name in self.ancestors[step.id] | {step.id}}
+
+    @property
+    def pass_phase(self) -> set[str]:
+        return {step.id for step in self if not step.planning}
+
+
+def _clones(name: str, node: Node) -> dict[str, str | None]:
+    if node.panel is None:
+        return {name: node.agent}
+    agents = node.panel if isinstance(node.panel, list) else [node.agent] * node.panel
+    return {f"{name}@{number}": agent for number, agent in enumerate(agents, 1)}

@@ -1,0 +1,1 @@
+"""The scheduler, the nodes and the run loop."""

@@ -1,0 +1,1 @@
+"""Snapshots, worktrees, the sandbox and supervised processes."""

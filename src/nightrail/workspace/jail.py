@@ -1,0 +1,18 @@
+"""What a sandboxed process may see and write."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jail:
+    """All else is read-only, but for the temporary folder and tool caches. A deeper path wins over its parent."""
+
+    project: Path  # the top of the user's checkout
+    folder: Path  # mounted at `project`: the checkout itself, or a worktree
+    read_only: bool = False  # whether the work is
+    git_dirs: tuple[Path, ...] = ()  # the user's repository, always read-only
+    borrowed: tuple[str, ...] = ()  # ignored folders of the checkout, seen read-only in a worktree
+    writable: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()  # read-only, even below a hidden or writable folder
+    hidden: tuple[Path, ...] = ()
