@@ -16,3 +16,7 @@ class Jail:
     writable: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()  # read-only, even below a hidden or writable folder
     hidden: tuple[Path, ...] = ()
+
+    def inside(self, path: Path) -> Path:
+        """What a jailed process calls `path`. Only paths in `folder` have another name."""
+        return self.project / path.relative_to(self.folder) if path.is_relative_to(self.folder) else path
