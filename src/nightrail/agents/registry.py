@@ -1,0 +1,54 @@
+"""Adapters by name. Nothing is imported until it is used, because every command loads this file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from nightrail.core.errors import NightrailError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
+    from nightrail.agents.base import Adapter
+    from nightrail.core.loop import Loop
+
+BUILT_IN = {
+    "aider": "aider",
+    "claude-code": "claude",
+    "codex": "codex",
+    "copilot-cli": "copilot",
+    "mock": "mock",
+    "shell": "shell",
+}
+
+
+def adapter_names(loop: "Loop") -> set[str]:
+    """The built-in names, and the installed ones too if the loop needs any."""
+    names = set(BUILT_IN)
+    if any(agent.adapter not in names for agent in loop.agents.values()):
+        names |= _installed().names
+    return names
+
+
+def get_adapter(name: str) -> "Adapter":
+    adapter: Adapter
+    if name in BUILT_IN:
+        adapter = import_module(f"nightrail.agents.{BUILT_IN[name]}").ADAPTER
+        return adapter
+    installed = _installed()
+    if name not in installed.names:
+        known = ", ".join(sorted({*BUILT_IN, *installed.names}))
+        raise NightrailError(f'unknown adapter "{name}". Install the package that provides it, or use one of: {known}')
+    entry = installed[name]
+    try:
+        adapter = entry.load()()
+    except Exception as error:
+        raise NightrailError(
+            f'adapter "{name}" ({entry.value}) did not load: {error}. Reinstall its package'
+        ) from error
+    return adapter
+
+
+def _installed() -> "EntryPoints":
+    from importlib.metadata import entry_points
+
+    return entry_points(group="nightrail.adapters")
