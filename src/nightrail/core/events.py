@@ -20,13 +20,14 @@ Cause = Literal[
     "wall",
     "stall",
     "rail",
-    "unverifiable",
+    "unmendable",
     "rejected",
     "approval",
     "usage_limit",
     "auth",
     "config",
     "planning",
+    "registry",
     "signal",
     "abort",
     "blocked",
@@ -40,13 +41,22 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", rename="camel",
     ts: int = 0  # epoch milliseconds
 
 
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """Where a run's definition came from: a file, and what the command line laid over it."""
+
+    config: str | None = None
+    goal: str | None = None
+    checks: tuple[str, ...] = ()
+    agent: str | None = None
+
+
 class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     format: int
     run_id: str
     root: str
     loop: Loop  # with the values of each agent's `env` left out
     tree: str
-    config: str | None = None  # the file that the loop came from
+    origin: Origin = Origin()
     replay_of: str | None = None
     sandboxed: bool = False
 
@@ -96,7 +106,7 @@ class NodeEnded(Event, frozen=True, kw_only=True, tag="node.ended"):
     role: Role
     iteration: int
     tree: str  # the tree that it was given
-    key: str = ""  # a digest of the node, its agent's definition and its prompt
+    key: str = ""  # a check's command, or a digest of the node, its agent's definition and its prompt
     agent: str | None = None
     reply: str = ""  # an agent's answer, or an excerpt of a check's output
     verdict: Verdict | None = None  # a writer or planner has one only if it failed
@@ -106,7 +116,8 @@ class NodeEnded(Event, frozen=True, kw_only=True, tag="node.ended"):
     output: str | None = None  # the tree that a writer left
     merged: str | None = None  # the run's tree with that work merged in
     paths: tuple[str, ...] = ()  # what it changed
-    call: int | None = None  # its last call; `calls/<call>/` holds the prompt and the whole output
+    log: str | None = None  # the file with a check's whole output
+    call: int | None = None  # an agent's last call: `calls/N/prompt` and `calls/N.log` lie beside the journal
     usage: Usage = NO_USAGE  # of that call
     duration_ms: int = 0
     in_place: bool = False
@@ -145,6 +156,7 @@ class Dropped(Event, frozen=True, kw_only=True, tag="work.dropped"):
     kept: str
     against: str
     paths: tuple[str, ...]
+    by_product: bool = False  # only new files that checks left
 
 
 class CheckResult(Struct, frozen=True, rename="camel"):

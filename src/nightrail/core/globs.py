@@ -33,6 +33,9 @@ class Globs:
             if WILDCARD.search(pattern) and (typed.endswith("/") or "*" not in pattern.rpartition("/")[2])
         ]
         self._wild_folders = _compile(folders, ignore_case)
+        stems = [re.sub(r"(^\*+|/\*+)+$", "", pattern) for pattern in cleaned]
+        self._stems = {self._fold(stem) for stem in stems}
+        self._wild_stems = _compile([stem for stem in stems if WILDCARD.search(stem)], ignore_case)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
@@ -46,6 +49,16 @@ class Globs:
             self._fold(name) in self._literals or (self._wild_folders and self._wild_folders.match(name))
             for name in lineage(path)
         )
+
+    def names(self, path: str) -> bool:
+        """Whether a pattern picks out this very file or folder, rather than all that some folder holds."""
+        return self._fold(path) in self._stems or bool(self._wild_stems and self._wild_stems.match(path))
+
+    @property
+    def anchors(self) -> list[str]:
+        """The part of each pattern before its first wildcard, and the pattern taken literally."""
+        cleaned = [normalise(pattern) for pattern in self.patterns]
+        return [*cleaned, *(re.sub(r"/?[^/]*[*?\[].*", "", pattern) for pattern in cleaned)]
 
     def _fold(self, path: str) -> str:
         return path.casefold() if self._ignore_case else path

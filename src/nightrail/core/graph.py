@@ -29,7 +29,8 @@ def nodes_of(loop: Loop) -> dict[str, Node]:
     nodes = {"implement": Node(role="executor", agent="worker")} if loop.graph is None else dict(loop.graph)
     previous = [name for name, node in nodes.items() if KINDS[node.role] == "writer"]
     for name, check in zip(check_names(loop), loop.checks, strict=True):
-        keys = structs.asdict(check) | {"after": [*previous, *as_list(check.after)]}
+        keys = structs.asdict(check)
+        keys["after"] = [*previous, *as_list(check.after)]
         del keys["name"]
         nodes[name] = Node(role="tester", **keys)
         previous = [name]

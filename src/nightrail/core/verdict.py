@@ -27,8 +27,8 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
 _LABEL = re.compile(r"[-*_#\s]*(verdict|score|evidence|gaps)[*_\s]*:[*_\s]*(.*)", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
-# "pass or fail", "pass|fail", "pass?" and "pass if the tests ..." decide nothing.
-_HEDGE = re.compile(r"\s*[?/|]|.*\b(pass|fail)\b|\W*(or|if|unless|when|once|provided|assuming)\b", re.IGNORECASE)
+_TEMPLATE = re.compile(r"<|\W*(pass|fail)\W*(or|[/|])\W*(pass|fail)\b", re.IGNORECASE)
+_HEDGE = re.compile(r"\s*\?|.*\bfail\b|\W*(or|if|only if|unless|when|once|provided|assuming)\b", re.IGNORECASE)
 _SCORE = re.compile(r"[`\s]*(\d*[.,]?\d+)\s*(?:(%)|(?:/|out of)\s*(\d+\.?\d*))?", re.IGNORECASE)
 
 
@@ -36,10 +36,9 @@ def parse_verdict(reply: str, threshold: float | None = None) -> Verdict:
     """The reply's own verdict. Anything short of one clear answer is an `unclear` error."""
     labels = _own_labels(reply)
     words = [_WORD.match(value) for value in labels["verdict"]]
-    stated = {word[1].lower() == "pass" for word in words if word and not _HEDGE.match(word[2])}
-    # Wavering may not pass, though it may fail.
+    stated = {word[1].lower() == "pass" for word in words if word}
     if True in stated and (len(stated) > 1 or not all(word and not _HEDGE.match(word[2]) for word in words)):
-        return _unclear("the reply has conflicting verdicts")
+        return _unclear("the reply has conflicting or hedged verdicts")
     if not stated:
         return _unclear("the reply has no VERDICT line of its own")
     scores = [_score(value) for value in labels["score"] if re.search(r"\d", value)]
@@ -72,7 +71,7 @@ def _own_labels(reply: str) -> dict[str, list[str]]:
         elif label := _LABEL.match(line):
             name, value = label[1].lower(), label[2].strip().rstrip("*_").strip()
             # A code block may be the reviewer's way to set off its answer, so a fail in one still counts against.
-            if not fence or (name == "verdict" and value.lower() == "fail"):
+            if not _TEMPLATE.match(value) and (not fence or (name == "verdict" and value.lower() == "fail")):
                 labels[name].append(value)
     return labels
 

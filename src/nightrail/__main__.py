@@ -1,0 +1,3 @@
+from nightrail.cli.main import main
+
+main()

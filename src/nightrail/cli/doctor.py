@@ -1,0 +1,124 @@
+"""`doctor`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+from msgspec import Struct
+
+from nightrail.cli.text import json_option, plain, print_json
+from nightrail.core.errors import NightrailError
+from nightrail.core.loop import Agent
+
+if TYPE_CHECKING:
+    from nightrail.sdk.project import Project
+
+OLDEST_GIT = (2, 38)
+COLOURS = {"ok": "green", "warning": "yellow", "fault": "red", "ABORT": "red"}
+
+
+class Finding(Struct, frozen=True):
+    level: Literal["ok", "warning", "fault", "ABORT"]
+    subject: str
+    detail: str
+
+
+@click.command("doctor")
+@click.argument("file", type=click.Path(dir_okay=False), required=False)
+@json_option
+def command(file: str | None, as_json: bool) -> int:
+    """Try the logins, the sandbox, the interlocks and the checks, with no agent call."""
+    findings = []
+    for finding in _examine(file):
+        findings.append(finding)
+        level = click.style(finding.level.ljust(7), fg=COLOURS[finding.level])
+        click.echo(
+            f"{level} {plain(f'{finding.subject}: {finding.detail}').replace(chr(10), chr(10) + ' ' * 10)}", err=as_json
+        )
+    healthy = all(finding.level in ("ok", "warning") for finding in findings)
+    if as_json:
+        print_json({"ok": healthy, "findings": findings})
+    return 0 if healthy else 1
+
+
+def _examine(file: str | None) -> Iterator[Finding]:
+    from nightrail.config.detect import installed_agents
+    from nightrail.config.find import find_project
+    from nightrail.config.lint import lint
+    from nightrail.sdk.project import open_project
+
+    yield _git()
+    if not (file or find_project(Path.cwd())[1]):
+        yield Finding("warning", "config", "there is none yet. Write one with: nightrail init")
+        yield _sandbox("auto")
+        agents = {name: Agent(adapter=name) for name in installed_agents()}
+        yield from (
+            _logins(agents)
+            if agents
+            else [Finding("fault", "agents", "found none of claude, codex, copilot and aider")]
+        )
+        return
+    project = open_project(file, None)
+    yield Finding("ok", "config", project.origin.config or "")
+    yield from (Finding("warning", "config", each.message) for each in lint(project.loop, root=project.root))
+    if not project.loop.rails.forbidden_paths:
+        yield Finding("warning", "rails", "rails.forbidden_paths is empty, so only the config file is off limits")
+    yield _sandbox(project.loop.sandbox.mode)
+    yield from _logins(project.loop.agents)
+    try:
+        yield from _trial(project)
+    except NightrailError as error:
+        yield Finding("fault", "checks", str(error))
+
+
+def _git() -> Finding:
+    from nightrail.workspace.git import Git
+
+    version = Git(Path.cwd(), {}).line("--version").split()[2]
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_GIT:
+        return Finding("fault", "git", f"{version} is too old. Install {'.'.join(map(str, OLDEST_GIT))} or later.")
+    return Finding("ok", "git", version)
+
+
+def _sandbox(mode: Literal["auto", "required", "off"]) -> Finding:
+    from nightrail.workspace.sandbox import sandbox_fault, use_sandbox
+
+    try:
+        if use_sandbox(mode):
+            return Finding("ok", "sandbox", "bubblewrap works")
+    except NightrailError as error:
+        return Finding("fault", "sandbox", str(error))
+    return Finding("warning", "sandbox", sandbox_fault() or "it is turned off")
+
+
+def _logins(agents: dict[str, Agent]) -> Iterator[Finding]:
+    from nightrail.agents.registry import get_adapter
+
+    for name, agent in agents.items():
+        login_fault = getattr(get_adapter(agent.adapter), "login_fault", None)
+        fault = login_fault and login_fault(agent)
+        yield Finding("fault" if fault else "ok", f"agent {name}", fault or agent.adapter)
+
+
+def _trial(project: "Project") -> Iterator[Finding]:
+    from nightrail.engine.context import Hooks
+    from nightrail.engine.trial import try_checks
+
+    state = try_checks(project.loop, project.root, project.origin, Hooks())
+    assert state.ended
+    if state.ended.abort_code:
+        paths = "".join(f"\n{path}" for path in state.ended.paths or ())
+        yield Finding("ABORT", "interlocks", f"{state.ended.reason} (code {state.ended.abort_code}){paths}")
+        return
+    yield Finding("ok", "interlocks", "none is crossed")
+    for name, result in state.results.items():
+        if result.verdict and result.verdict.status == "pass":
+            yield Finding("ok", f"check {name}", f"passes, in {result.duration_ms / 1000:.1f} s")
+        elif result.verdict:
+            tail = result.reply.splitlines()[-12:]
+            yield Finding(
+                "fault", f"check {name}", "\n".join([f"is red before any work: {result.verdict.evidence}", *tail])
+            )
+    if state.ended.cause in ("config", "error", "wall"):
+        yield Finding("fault", "checks", state.ended.reason)

@@ -1,0 +1,48 @@
+"""An event as a line of text: a run's progress when piped, and the history above the live view."""
+
+import click
+
+from nightrail.cli.text import badge, count, duration, one_line
+from nightrail.core import events as ev
+
+
+def line_for(event: ev.AnyEvent) -> str | None:
+    match event:
+        case ev.RunStarted():
+            sandbox = "sandboxed" if event.sandboxed else "no sandbox"
+            replay = f", replaying {event.replay_of}" if event.replay_of else ""
+            return f"run {event.run_id} ({sandbox}{replay}): {one_line(event.loop.goal or '', 100)}"
+        case ev.RunResumed():
+            return "resumed"
+        case ev.PassStarted():
+            title = f"planning, round {event.planning_round}" if event.planning_round else f"pass {event.iteration}"
+            return click.style(title, bold=True)
+        case ev.NodeStarted():
+            return _row("start", event.node, event.agent or "")
+        case ev.NodeEnded() if event.void:
+            return _row("stopped", event.node, event.void)
+        case ev.NodeEnded():
+            took = "reused" if event.cached else duration(event.duration_ms / 1000)
+            if event.verdict:
+                return _row(event.verdict.status, event.node, f"{event.verdict.evidence} ({took})")
+            changed = f"changed {count(len(event.paths), 'file')}" if event.paths else event.note
+            return _row("done", event.node, f"{changed} ({took})")
+        case ev.NodeSkipped():
+            return _row("excused" if event.excused else "skipped", event.node, event.reason)
+        case ev.CallFailed():
+            return _row("again", event.node, f"{one_line(event.fault.message, 80)}: {event.next}")
+        case ev.TreeChanged():
+            who = {"user": "you", "check": f'the check "{event.node}"', "crash": "the interrupted run"}
+            return _row(
+                "note", "", f"{who.get(event.by, 'something outside the nodes')} changed {', '.join(event.paths[:9])}"
+            )
+        case ev.PassEnded():
+            crossed = [_row("fail", each.source, ", ".join(each.paths[:9])) for each in event.failures if each.rail]
+            return "\n".join([*crossed, *(["re-planning"] if event.next == "replan" else [])]) or None
+        case ev.Alert():
+            return f"  {badge(event.severity)} {one_line(event.message, 600)}"
+    return None
+
+
+def _row(status: str, node: str, detail: str) -> str:
+    return f"  {badge(status)} " + "  ".join(filter(None, [one_line(node), one_line(detail, 240)]))

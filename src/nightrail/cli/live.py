@@ -1,0 +1,74 @@
+"""The live view of a run, for a terminal: what is at work now, and time and spend against the budget."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from nightrail.cli.lines import line_for
+from nightrail.cli.text import dollars, duration, money, one_line
+from nightrail.core.events import AnyEvent, NodeStarted
+from nightrail.journal.result import Cost, cost_fields
+from nightrail.journal.state import RunState
+
+
+class LiveView:
+    """Finished nodes scroll by as lines. Below them, the running ones and the budget are redrawn in place."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.state: RunState | None = None
+        self._latest: dict[str, str] = {}
+        self._spinner = Spinner("dots", style="cyan")
+        self._live = Live(console=Console(file=stream), get_renderable=self._draw, transient=True, refresh_per_second=8)
+
+    def event(self, event: AnyEvent) -> None:
+        if isinstance(event, NodeStarted):
+            self._latest[event.node] = ""
+        elif line := line_for(event):
+            self._live.console.print(Text.from_ansi(line))
+
+    def output(self, node: str, text: str) -> None:
+        self._latest[node] = text[-400:].rstrip().rpartition("\n")[2] or self._latest.get(node, "")
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        with self._live:
+            yield
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._live.stop()
+        try:
+            yield
+        finally:
+            self._live.start()
+
+    def _draw(self) -> Group:
+        state, now = self.state, time.time()
+        if state is None:
+            return Group(Text("taking a snapshot of the project", style="dim"))
+        nodes = Table.grid(padding=(0, 2), pad_edge=True, expand=True)
+        for ratio in (None, None, None, None, 1):
+            nodes.add_column(no_wrap=True, ratio=ratio)
+        for name, started in list(state.running.items()):
+            cells = (name, started.agent or started.role, duration(max(0, now - started.ts / 1000)))
+            latest = Text(one_line(self._latest.get(name, "")), style="dim")
+            nodes.add_row(self._spinner, *(Text(one_line(cell)) for cell in cells), latest)
+        rails, spent = state.loop.rails, state.spend.total
+        wall = state.wall_seconds + max(0, now - state.ts / 1000)
+        limit = f" of {duration(rails.max_wall_minutes * 60)}" if rails.max_wall_minutes else ""
+        budget = Table.grid(padding=(0, 2), pad_edge=True)
+        budget.add_row(
+            f"pass {state.iteration} of {rails.iteration_cap}",
+            duration(wall) + limit,
+            ProgressBar(total=rails.cost_cap, completed=spent.dollars, width=16),
+            f"{money(Cost(**cost_fields(spent)))}, budget {dollars(rails.cost_cap)}",
+        )
+        return Group(nodes, Text(), budget)

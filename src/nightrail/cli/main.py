@@ -1,0 +1,60 @@
+"""The command line's entry point: lazy subcommands, and the one boundary that turns errors into exit codes."""
+
+import gc
+import sys
+from importlib import import_module
+
+import click
+
+from nightrail import __version__
+
+# Each is the `command` of the module of its name, unless a place is given.
+COMMANDS = {
+    "demo": "demo", "init": "init", "templates": "templates", "lint": "lint", "schema": "schema", "explain": "explain",
+    "doctor": "doctor", "run": "run", "resume": "run:resume", "replay": "run:replay", "status": "status",
+    "why": "status", "logs": "logs", "diff": "diff", "undo": "diff:undo", "spend": "spend", "completion": "completion",
+}  # fmt: skip
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if name != "why"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"nightrail.cli.{module}"), name or "command")
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "-V", "--version", prog_name="nightrail")
+@click.option("--cwd", type=click.Path(exists=True, file_okay=False), help="Act as if started in this folder.")
+def nightrail(cwd: str | None) -> None:
+    """Leave coding agents working overnight, and trust what is there in the morning.
+
+    Exit codes: 0 success or verified, 2 ran but not verified, 1 usage or config error.
+    """
+    if cwd:
+        import os
+
+        os.chdir(cwd)
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # starting up makes many objects and no garbage
+    from nightrail.cli.text import plain
+    from nightrail.core.errors import NightrailError
+
+    code: object = 1
+    try:
+        code = nightrail.main(prog_name="nightrail", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except (NightrailError, OSError) as error:
+        click.echo(f"{click.style('error', fg='red', bold=True)}: {plain(str(error))}", err=True)
+    gc.freeze()  # nor is any worth looking for on the way out
+    sys.exit(code if isinstance(code, int) else 0)

@@ -1,0 +1,57 @@
+"""Dollars and tokens, shared among the calls that run together."""
+
+from typing import Literal
+
+from nightrail.core.loop import DEFAULT_MAX_UNPRICED_TOKENS, Rails
+from nightrail.core.usage import NO_USAGE, Usage
+
+USEFUL_SHARE_USD = 0.25  # a smaller share buys an agent little more than a look at the prompt
+ROUNDING = 1e-9
+
+
+class Budget:
+    def __init__(self, rails: Rails, spent: Usage) -> None:
+        self.rails = rails
+        self._settled = spent
+        self._shares: dict[int, float] = {}
+        self._used: dict[int, Usage] = {}
+
+    @property
+    def spent(self) -> Usage:
+        return sum(self._used.values(), self._settled)
+
+    def exhausted(self) -> Literal["cost", "tokens"] | None:
+        spent = self.spent
+        if spent.dollars >= self.rails.cost_cap - ROUNDING:
+            return "cost"
+        if self.rails.max_tokens is None:
+            return "tokens" if spent.unpriced_tokens >= DEFAULT_MAX_UNPRICED_TOKENS else None
+        return "tokens" if spent.tokens >= self.rails.max_tokens else None
+
+    def _free(self) -> float:
+        held = sum(max(share, self._used[call].dollars) for call, share in self._shares.items())
+        return self.rails.cost_cap - self._settled.dollars - held
+
+    def grant(self, call: int, contenders: int, useful: float) -> float | None:
+        """Set a share aside for a call, or None if it must wait for what the running ones leave.
+
+        `contenders` is how many calls may run at once, this one and the running ones included.
+        """
+        free = self._free()
+        if self.exhausted() or (self._shares and free < useful - ROUNDING):
+            return None
+        share = min(free, max(useful, free / max(1, contenders - len(self._shares))))
+        self._shares[call], self._used[call] = share, NO_USAGE
+        return share
+
+    def record(self, call: int, usage: Usage) -> None:
+        self._used[call] = usage
+
+    def overdrawn(self, call: int) -> bool:
+        """Whether the call has used its share, and all that is not promised to another."""
+        beyond_share = self._used[call].dollars >= self._shares[call] - ROUNDING
+        return self.exhausted() is not None or (beyond_share and self._free() <= ROUNDING)
+
+    def settle(self, call: int, usage: Usage) -> None:
+        del self._shares[call], self._used[call]
+        self._settled += usage

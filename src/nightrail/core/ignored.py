@@ -1,0 +1,54 @@
+"""Which ignored files the rails reach."""
+
+from collections.abc import Callable, Iterable
+
+from nightrail.core.globs import Globs, lineage
+
+# Folders that tools fill, and that often carry their own ignore file.
+CACHES = {
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv", "venv",
+    "node_modules", ".gradle",
+}  # fmt: skip
+BUILD_OUTPUT = {"build", "coverage", "dist", "htmlcov", "target", ".next", ".nuxt", ".svelte-kit", ".turbo"}
+
+INSTRUCTION_FILES = {
+    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".mcp.json",
+    ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json",
+}  # fmt: skip
+SETTINGS = (
+    *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "agents", "commands", "hooks", "rules")),
+    *(f".github/{name}" for name in ("copilot-instructions.md", "agents", "copilot", "hooks", "instructions")),
+    *(".claude/skills", ".github/skills", ".github/mcp.json", ".agents", ".codex", ".gemini"),
+)
+
+
+def instructs_agents(path: str) -> bool:
+    """Whether an agent's CLI reads this file as instructions or settings."""
+    return path.rpartition("/")[2] in INSTRUCTION_FILES or any(f"/{name}/" in f"/{path}/" for name in SETTINGS)
+
+
+def is_cache(path: str) -> bool:
+    return not CACHES.isdisjoint(path.split("/"))
+
+
+def reached(
+    globs: Globs, entries: Iterable[str], *, is_tracked: Callable[[str], bool], files_at: Callable[[str], list[str]]
+) -> set[str]:
+    """The ignored files that `globs` count. `entries` are ignored files, and ignored folders ending in `/`.
+
+    A pattern reaches what it names. It does not reach by-products in a tracked folder that it covers,
+    and its wildcards do not look into an ignored folder.
+    """
+    found: set[str] = set()
+    if not globs:
+        return found
+    anchors = globs.anchors
+    for entry in entries:
+        path, *above = lineage(entry.rstrip("/"))
+        covering = next((folder for folder in above if globs.names(folder)), None)
+        if globs.names(path) or (covering and not is_cache(path) and not is_tracked(covering)):
+            found.update(file for file in files_at(path) if globs.matches(file))
+        elif entry.endswith("/"):
+            inside = {anchor for anchor in anchors if f"{anchor}/".startswith(entry)}
+            found.update(file for anchor in inside for file in files_at(anchor) if globs.matches(file))
+    return found

@@ -1,0 +1,138 @@
+"""The user's folder during a run: seeing what changed in it, and moving it to a tree with nothing lost."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from nightrail.core.events import Dropped, FolderChanged, TreeChanged
+from nightrail.engine.context import Run
+from nightrail.engine.rails import Rails
+from nightrail.workspace.folder import Folder
+
+
+class Checkout:
+    def __init__(self, run: Run, folder: Folder, rails: Rails) -> None:
+        self.run, self.folder, self.rails, self.ignored = run, folder, rails, rails.ignored
+        self.tree = folder.tree  # what the folder should hold; what checks leave in it comes on top
+        self.unwatched = False  # whether time has passed since the last look
+        self.exposed = False  # whether, in that time, a node could have written here
+        self._records = run.folder / "repository"
+
+    def guard_repository(self) -> None:
+        """Note the state of the user's repository, where no sandbox keeps agents out of it."""
+        if (repository := self.run.store.repository) and not self.run.state.sandboxed:
+            from nightrail.workspace.repository import record_repository
+
+            record_repository(repository.git_dir, repository.common_dir, self._records)
+
+    def mend_repository(self) -> bool:
+        """Undo what an unsandboxed node did to the repository or the state. True if it also wiped the user's work."""
+        run, repository = self.run, self.run.store.repository
+        if run.state.sandboxed:
+            return False
+        if run.store.mend():
+            run.alert("state-tampered", "critical", "something changed the settings of the snapshots; that was undone")
+        if not (repository and self._records.exists()):
+            return False
+        from nightrail.workspace.repository import restore_repository
+
+        restored = restore_repository(repository.git_dir, repository.common_dir, self._records)
+        if restored.notes:
+            code = "git-tampered" if restored.tampered else "git-restored"
+            run.alert(code, "warning" if restored.tampered else "info", " ".join(restored.notes))
+        return restored.wiped
+
+    def capture(self) -> str:
+        """A snapshot after a writer, whatever it did to git or to the ignore rules."""
+        folder, base = self.folder, self.run.state.base
+        wiped = self.mend_repository()
+        before = folder.tree
+        folder.snapshot_work(base)
+        self.ignored.look()
+        if hidden := self.ignored.newly_hidden(base):
+            folder.snapshot(also=self.rails.reaches(hidden))
+        if wiped:
+            self._bring_back_uncommitted(before)
+        self.unwatched = self.exposed = False
+        return folder.tree
+
+    def _bring_back_uncommitted(self, before: str) -> None:
+        """A stash or a hard reset takes the user's uncommitted work with it. That is no edit of the agent's."""
+        store, state = self.run.store, self.run.state
+        dirty = store.uncommitted(state.base)
+        now = self.folder.tree
+        wiped = dirty.intersection(store.paths(before, now)) - store.uncommitted(now)
+        self.folder.checkout(store.overlay(now, before, wiped))
+
+    def absorb(self) -> None:
+        """Take in whatever changed in the folder while no node was working there."""
+        if not self.unwatched:
+            return
+        by: Literal["user", "outside"] = "outside" if self.exposed else "user"
+        seen = self.folder.tree
+        known = self.ignored.now
+        now = self.capture() if self.exposed else self.folder.snapshot()
+        self.unwatched = False
+        if now != seen:
+            paths = self.run.store.paths(seen, now)
+            self.tree = self.run.store.overlay(self.tree, now, paths)
+            self.take_in(by, seen, now, paths)
+            self.run.emit(FolderChanged(tree=now))
+        if now != seen or known != self.ignored.now:
+            self.rails.judge()
+
+    def take_in(
+        self,
+        by: Literal["user", "check", "crash", "outside"],
+        seen: str,
+        now: str,
+        paths: Collection[str],
+        node: str | None = None,
+    ) -> None:
+        """Add the change to `paths` between two snapshots to the run's tree. The user's also moves the base."""
+        store, state = self.run.store, self.run.state
+        if not paths:
+            return
+        changed = store.overlay(seen, now, paths)
+
+        def applied(tree: str) -> str:
+            return store.merge(seen, tree, changed) or store.overlay(tree, now, paths)
+
+        base = applied(state.base) if by == "user" else state.base
+        self.run.emit(TreeChanged(by=by, tree=applied(state.tree), base=base, paths=tuple(paths), node=node))
+
+    def hold(self, tree: str, why: str | None = None) -> None:
+        """Make the folder hold `tree`. Whatever it holds that the run's tree does not is first kept, and listed."""
+        folder, store = self.folder, self.run.store
+        if folder.tree != tree:
+            if in_the_way := folder.in_the_way(tree):
+                folder.snapshot(also=in_the_way)
+            if lost := set(store.paths(self.tree, folder.tree)).intersection(store.paths(folder.tree, tree)):
+                self.run.emit(
+                    Dropped(
+                        reason=why or "left by a check",
+                        kept=folder.tree,
+                        against=self.tree,
+                        paths=tuple(sorted(lost)),
+                        by_product=not why,
+                    )
+                )
+            folder.checkout(tree)
+        self.tree = tree
+        if self.run.state.folder != tree:
+            self.run.emit(FolderChanged(tree=tree))
+
+    def put_back(self, paths: Collection[str] | None, why: str) -> str:
+        """Take `paths`, or all the work, back to how the user had them. Returns the tree that is left."""
+        run, state = self.run, self.run.state
+        tree = state.base if paths is None else run.store.overlay(state.tree, state.base, paths)
+        ignored = [change.path for change in self.ignored.changes if paths is None or change.path in paths]
+        if tree != state.tree:
+            run.emit(Dropped(reason=why, kept=state.tree, against=tree, paths=run.store.paths(tree, state.tree)))
+        self.hold(tree)
+        if paths is None and self.folder.snapshot() != tree:  # files that the work's own ignore rules hid
+            self.hold(tree, why)
+        if ignored:
+            aside = run.folder / "put-back" / str(state.seq)
+            self.ignored.restore(ignored, aside)
+            run.alert("put-back", "info", f"put back {', '.join(ignored)}; what the work made of them is in {aside}")
+        return tree

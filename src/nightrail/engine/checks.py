@@ -1,0 +1,66 @@
+"""Running a check, or a worktree's setup, and making feedback of its output."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from nightrail.core.digest import ESCAPES, excerpt, failed_tests, signature
+from nightrail.core.errors import Fault
+from nightrail.core.verdict import Verdict
+from nightrail.engine.context import Run
+from nightrail.engine.job import Job, Outcome
+from nightrail.workspace.process import supervise
+from nightrail.workspace.sandbox import refusal_hint
+
+CANNOT_START = (126, 127)
+MOST_LOG_BYTES = 256 << 20
+LONGEST_LINE = 1 << 16
+
+
+def run_command(run: Run, job: Job, command: str, timeout_ms: float | None = None, hidden: bool = False) -> Outcome:
+    # The same command and tree always log to the same path, so that a prompt which names it can be replayed.
+    name = hashlib.sha256(f"{job.step.id}\0{command}\0{job.tree}".encode()).hexdigest()[:16]
+    log = (run.folder if hidden else run.logs) / f"{name}.log"
+    with log.open("wb", buffering=0) as file:
+
+        def keep(chunk: bytes) -> None:
+            if file.tell() < MOST_LOG_BYTES:
+                file.write(chunk)
+            if run.hooks.on_output and not hidden:
+                run.hooks.on_output(job.step.id, chunk.decode(errors="replace"))
+
+        ended = supervise(
+            ["/bin/sh", "-c", command],
+            cwd=job.cwd,
+            env=os.environ | job.env,
+            on_stdout=keep,
+            timeout=timeout_ms and timeout_ms / 1000,
+            stopped=job.cancel.is_set,
+            jail=job.jail,
+        )
+    if ended.ended_by == "stopped":
+        return Outcome(void="it was stopped", log=str(log))
+    passed = ended.ended_by == "exit" and ended.code == 0
+    how = f"exit {ended.code}" if ended.ended_by == "exit" else f"timed out after {(timeout_ms or 0) / 1000:g} s"
+    if hidden:
+        names = [] if passed else failed_tests(_lines(log))
+        reply = "\n".join(["Its tests are hidden.", *(f"Failed: {name}" for name in names)])
+        likeness = signature(names)
+    else:
+        reply, whole = excerpt(lambda: _lines(log), failed=not passed)
+        likeness = "" if passed else signature(_lines(log))
+        if not whole:
+            reply += f"\nThe whole output is in {log}"
+        if not passed and job.jail and (hint := refusal_hint(reply)):
+            reply += f"\n{hint}"
+    verdict = (
+        Verdict("pass" if passed else "fail", how) if ended.ended_by == "exit" else Verdict.error(Fault("timeout", how))
+    )
+    return Outcome(reply=reply, verdict=verdict, signature=f"{how} {likeness}", exit_code=ended.code, log=str(log))
+
+
+def _lines(log: Path) -> Iterator[str]:
+    with log.open(encoding="utf-8", errors="replace") as file:
+        while line := file.readline(LONGEST_LINE):
+            yield ESCAPES.sub("", line.removesuffix("\n"))

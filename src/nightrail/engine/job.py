@@ -1,0 +1,43 @@
+"""One node at work: what it is given, and what it gives back."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nightrail.core.errors import Fault
+from nightrail.core.graph import Step
+from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.core.verdict import Verdict
+from nightrail.workspace.jail import Jail
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    reply: str = ""
+    verdict: Verdict | None = None
+    signature: str = ""
+    exit_code: int | None = None
+    agent: str | None = None
+    call: int | None = None
+    usage: Usage = NO_USAGE
+    denied: tuple[str, ...] = ()
+    log: str | None = None
+    void: str = ""
+
+    @classmethod
+    def failed(cls, fault: Fault) -> "Outcome":
+        return cls(verdict=Verdict.error(fault))
+
+
+@dataclass(kw_only=True)
+class Job:
+    step: Step
+    tree: str
+    cwd: Path
+    jail: Jail | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    prompt: str = ""
+    key: str = ""
+    contenders: Callable[[], int] = lambda: 1  # how many agents may run at once with it, itself included
+    cancel: threading.Event = field(default_factory=threading.Event)

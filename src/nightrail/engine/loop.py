@@ -1,0 +1,149 @@
+"""The run loop: plan, walk the graph, and route, until the work is verified or there is cause to stop."""
+
+from collections.abc import Sequence
+
+from nightrail.core.board import Board, Facts
+from nightrail.core.events import CheckResult, Failure, Gap, GateResult, PassEnded, PassStarted, RunEnded
+from nightrail.core.router import Ending, route
+from nightrail.engine.feedback import failures_of
+from nightrail.engine.nodes import Nodes
+from nightrail.engine.scheduler import Scheduler
+from nightrail.workspace.git import GitError
+
+
+class RunLoop:
+    def __init__(self, nodes: Nodes) -> None:
+        self.nodes, self.run, self.state, self.checkout = nodes, nodes.run, nodes.run.state, nodes.checkout
+        graph, policy = self.run.graph, self.run.loop.verdict.policy
+        self.planning = Board(graph, graph.planning_phase, policy)
+        self.passes = Board(graph, graph.pass_phase, policy)
+        self.planners = frozenset(step.id for step in graph if step.kind == "planner")
+        self.failures: Sequence[Failure] = self.state.feedback
+        self.gaps: list[Gap] = []
+
+    def drive(self) -> None:
+        run, state = self.run, self.state
+        try:
+            self.checkout.rails.judge()
+            while not run.ending:
+                self._begin_walk()
+                if state.walk.planning_round:
+                    self._plan()
+                else:
+                    self._pass()
+            self._end(run.ending)
+        except (GitError, OSError) as error:
+            reason = f"the run cannot go on: {error}"
+            run.emit(
+                RunEnded(status="halted", cause="error", reason=reason, tree=state.tree, wall_seconds=run.wall_seconds)
+            )
+
+    def _begin_walk(self) -> None:
+        state = self.state
+        if state.next == "round" or (state.next in ("start", "replan") and self.planners):
+            number = state.walk.planning_round + 1 if state.next == "round" else 1
+            self.run.emit(PassStarted(iteration=state.iteration, planning_round=number))
+        elif state.next != "walking":
+            self.run.emit(PassStarted(iteration=state.iteration + 1))
+
+    def _walk(self, board: Board) -> Facts:
+        facts = Scheduler(self.nodes, board).walk()
+        if self.nodes.unanswered:
+            names = ", ".join(f'"{name}"' for name in sorted(self.nodes.unanswered))
+            self.run.halt(Ending("approval", f"parked: {names} waits for a person's approval"))
+        return facts
+
+    def _plan(self) -> None:
+        """One round of planning. If the critics still object after the last, the run goes on with that plan."""
+        run, state = self.run, self.state
+        facts = self._walk(self.planning)
+        if run.ending:
+            return
+        failures = [
+            each
+            for each in failures_of(self.planning, state, facts)
+            if each.source in run.graph.steps and run.graph[each.source].planning
+        ]
+        if failures and state.walk.planning_round < max(step.node.rounds for step in run.graph if step.planning):
+            run.emit(PassEnded(iteration=state.iteration, next="round", failures=tuple(failures)))
+        elif any(name in facts.verdicts and not facts.failed(name) for name in self.planners):
+            run.emit(PassEnded(iteration=state.iteration, next="pass"))
+        else:
+            self.failures = failures_of(self.planning, state, facts)
+            causes = "; ".join(f"[{failure.source}] {failure.text}" for failure in self.failures)
+            run.halt(Ending("planning", f"no plan was made: {causes}"))
+
+    def _pass(self) -> None:
+        run, state, board, rails = self.run, self.state, self.passes, self.checkout.rails
+        facts = self._walk(board)
+        self.checkout.ignored.look()  # a check may have changed what no snapshot shows
+        rails.judge()
+        if run.ending and run.ending.abort_code:
+            return
+        run.emit(GateResult(iteration=state.iteration, steps=tuple(self._check_results(facts))))
+        if run.ending:
+            return
+        if board.verified(facts) and not rails.red:
+            self.failures = ()
+            verdicts = {name: verdict for name, verdict in facts.verdicts.items() if verdict}
+            self.gaps = [Gap(name, gap) for name, verdict in verdicts.items() for gap in verdict.gaps]
+            passed = ", ".join(name for name, verdict in verdicts.items() if verdict.status == "pass")
+            run.halt(Ending("verified", f"passed: {passed}"))
+            return
+        self.failures = failures = (*rails.red, *failures_of(board, state, facts))
+        history = [*state.failed_passes, failures]
+        choice = route(
+            run.loop.rails, history, iteration=state.iteration, replans=state.replans, planners=self.planners
+        )
+        if isinstance(choice, Ending):
+            run.halt(choice)
+        elif ending := self.nodes.wallet.exhausted():
+            run.halt(ending)
+        else:
+            self.checkout.hold(state.tree)
+            run.emit(PassEnded(iteration=state.iteration, next=choice, failures=failures))
+
+    def _check_results(self, facts: Facts) -> list[CheckResult]:
+        return [
+            CheckResult(step.id, verdict.status, self.state.results[step.id].duration_ms)
+            if (verdict := facts.verdicts.get(step.id))
+            else CheckResult(step.id, "excused" if step.id in facts.excused else "skipped")
+            for step in self.passes.voters
+            if step.kind == "check"
+        ]
+
+    def _end(self, ending: Ending) -> None:
+        run, state, checkout = self.run, self.state, self.checkout
+        crossed = [path for failure in checkout.rails.red for path in failure.paths]
+        if ending.abort_code:
+            if not state.abort:
+                run.emit(
+                    GateResult(
+                        iteration=state.iteration,
+                        steps=(),
+                        abort_code=ending.abort_code,
+                        reason=ending.reason,
+                        paths=ending.paths,
+                    )
+                )
+            if not state.alerts or state.abort is None or state.alerts[-1].seq < state.abort.seq:
+                run.alert("gate-abort", "critical", f"{ending.reason} (code {ending.abort_code})")
+            text = f"All of the last attempt was discarded, because {ending.reason}: {', '.join(ending.paths or ())}"
+            self.failures = [Failure("abort", text.rstrip(": "), "", tuple(sorted(run.graph.writers)))]
+            tree = checkout.put_back(None, "the run was aborted")
+        else:
+            tree = checkout.put_back(crossed, "it crossed a rail")
+        run.emit(
+            RunEnded(
+                status=ending.status,
+                cause=ending.cause,
+                reason=ending.reason,
+                tree=tree,
+                files=run.store.paths(state.base, tree),
+                failures=tuple(self.failures),
+                gaps=tuple(self.gaps),
+                abort_code=ending.abort_code,
+                paths=ending.paths,
+                wall_seconds=run.wall_seconds,
+            )
+        )

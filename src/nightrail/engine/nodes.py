@@ -1,0 +1,214 @@
+"""Starting a node in its own thread, and recording how it ended. A node never raises."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from nightrail.core.digest import signature
+from nightrail.core.errors import Fault, NightrailError
+from nightrail.core.events import Dropped, NodeEnded, NodeStarted, QuestionAsked
+from nightrail.core.graph import Step
+from nightrail.core.router import Ending
+from nightrail.core.usage import NO_USAGE
+from nightrail.core.verdict import Verdict
+from nightrail.engine.calls import Caller
+from nightrail.engine.checks import run_command
+from nightrail.engine.context import Approval
+from nightrail.engine.job import Job, Outcome
+from nightrail.engine.notes import copy_notes, notes_name, read_notes
+from nightrail.engine.prompts import Brief, Prompt, build_prompt, flagged, visible_outputs
+from nightrail.engine.recording import Recording
+from nightrail.engine.settle import capture_work, settle_verifier, tidy, why_unchanged
+from nightrail.engine.sites import Site, Sites
+from nightrail.engine.standing import Standing
+from nightrail.engine.wallet import Wallet
+from nightrail.journal.state import CONFLICT
+
+UNANSWERED = "nobody answered"
+
+
+@dataclass
+class Running:
+    job: Job
+    site: Site | None
+    thread: threading.Thread
+    began: float
+
+
+class Nodes:
+    def __init__(self, sites: Sites, recording: Recording) -> None:
+        self.run, self.sites, self.checkout, self.recording = sites.run, sites, sites.checkout, recording
+        self.standing = Standing(self.run.graph, self.run.state, self.run.store)
+        self.wallet = Wallet(self.run.loop.rails, self.run.state.spend.total)
+        self.running: dict[str, Running] = {}
+        self.unanswered: set[str] = set()
+
+    def prompt(self, step: Step, tree: str) -> Prompt:
+        run = self.run
+        name = self._notes_name(step)
+        diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
+        brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(run.store.root, name))
+        return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
+
+    def _notes_name(self, step: Step) -> str:
+        return notes_name(self.run.store.root) if step.kind == "writer" and step.node.context == "fresh" else ""
+
+    def reuse(self, earlier: NodeEnded) -> None:
+        """Carry an earlier walk's result into this one. Its work is in the tree already."""
+        fresh = {"key": "", "output": None, "merged": None, "paths": (), "call": None, "usage": NO_USAGE, "note": ""}
+        self.run.emit(structs.replace(earlier, iteration=self.run.state.iteration, duration_ms=0, cached=True, **fresh))
+
+    def replay(self, step: Step, tree: str, prompt: Prompt) -> bool:
+        """Take the step's result from the run that is being replayed, if that has one."""
+        recorded = self.recording.answer(prompt.key, tree)
+        if recorded:
+            outcome = Outcome(
+                reply=recorded.reply, verdict=recorded.verdict, signature=recorded.signature, agent=recorded.agent
+            )
+            job = Job(step=step, tree=tree, cwd=self.run.store.root, key=prompt.key)
+            self._record(job, outcome, recorded.output, note=recorded.note, cached=True)
+        return recorded is not None
+
+    def start(
+        self, step: Step, tree: str, site: Site | None, prompt: Prompt | None, contenders: Callable[[], int]
+    ) -> None:
+        run = self.run
+        env = {"NIGHTRAIL_NODE": step.id, "NIGHTRAIL_ITERATION": str(run.state.iteration)}
+        job = Job(
+            step=step, tree=tree, cwd=site.folder.root if site else run.store.root, env=env, contenders=contenders
+        )
+        job.prompt, job.key = prompt or ("", "")
+        approval = self._approval(job) if step.kind == "approval" else None
+        in_place = bool(site and site.in_place)
+        run.emit(
+            NodeStarted(
+                node=step.id, role=step.node.role, iteration=run.state.iteration, agent=step.agent, in_place=in_place
+            )
+        )
+
+        def work() -> None:
+            outcome = self._outcome(job, site, approval)
+            run.inbox.put(lambda: self._finish(self.running.pop(step.id), outcome))
+
+        self.running[step.id] = Running(job, site, threading.Thread(target=work, name=step.id), time.monotonic())
+        self.running[step.id].thread.start()
+
+    def _outcome(self, job: Job, site: Site | None, approval: Approval | None) -> Outcome:
+        run, step = self.run, job.step
+        try:
+            if approval:
+                return self._ask(approval)
+            assert site
+            self.sites.prepare(site, job)
+            if step.node.run and step.kind == "check":
+                return run_command(run, job, step.node.run, step.node.timeout_ms, hidden=bool(step.node.hidden))
+            if name := self._notes_name(step):
+                copy_notes(name, run.store.root, job.cwd)
+            return Caller(run, self.wallet, job).answer()
+        except NightrailError as error:
+            run.halt(Ending("config", f'"{step.id}" cannot run: {error}'))
+            return Outcome(verdict=Verdict.error(Fault("config", str(error))), void=str(error))
+        except Exception as error:
+            return Outcome.failed(Fault("transient", f"{type(error).__name__}: {error}"))
+
+    def _approval(self, job: Job) -> Approval:
+        run, step = self.run, job.step
+        results = self.standing.outputs(step)
+        outputs, diff = visible_outputs(step, results), self.standing.diff(step, job.tree, run.logs)
+        deadline = time.monotonic() + (run.loop.rails.gate_timeout or float("inf"))
+        return Approval(
+            step.id,
+            step.node.prompt or f'Approve "{step.id}"?',
+            job.tree,
+            run.store.paths(run.state.base, job.tree),
+            diff,
+            outputs,
+            tuple(flagged(results, outputs, diff)),
+            lambda: job.cancel.is_set() or time.monotonic() > deadline,
+        )
+
+    def _ask(self, approval: Approval) -> Outcome:
+        answer = self.run.hooks.approve(approval) if self.run.hooks.approve else None
+        if answer is None:
+            return Outcome(void=UNANSWERED, reply=approval.question)
+        if answer is True:
+            return Outcome(verdict=Verdict("pass", "approved"))
+        return Outcome(verdict=Verdict("fail", answer or "rejected"), signature=signature([answer or ""]))
+
+    def _finish(self, running: Running, outcome: Outcome) -> None:
+        job, site, step = running.job, running.site, running.job.step
+        run, checkout = self.run, self.checkout
+        duration_ms = round((time.monotonic() - running.began) * 1000)
+        if not self.sites.main.occupants or not (site and self.sites.can_write(step)):
+            checkout.unwatched = True
+        checkout.exposed |= site is not None and not site.in_place and not run.state.sandboxed
+        output, note = None, ""
+        if site is None:
+            if outcome.void and not job.cancel.is_set():
+                self.unanswered.add(step.id)
+                run.emit(QuestionAsked(node=step.id, question=outcome.reply))
+        elif not (site.in_place or site.ready):
+            pass  # its worktree could not be made
+        elif step.kind == "writer":
+            output = capture_work(self.sites, site)
+            note = why_unchanged(outcome, run.state.sandboxed) if output == job.tree else ""
+            if name := self._notes_name(step):
+                copy_notes(name, job.cwd, run.store.root)
+        else:
+            settle_verifier(self.sites, site, step, outcome)
+            self.recording.reuse_feedback(job, outcome)
+        self._record(job, outcome, output, note=note, duration_ms=duration_ms, in_place=bool(site and site.in_place))
+        if site:
+            self.sites.leave(site, step)
+            tidy(self.sites, site, step)
+
+    def _record(
+        self,
+        job: Job,
+        outcome: Outcome,
+        output: str | None,
+        *,
+        note: str,
+        duration_ms: int = 0,
+        in_place: bool = False,
+        cached: bool = False,
+    ) -> None:
+        run, state, step = self.run, self.run.state, job.step
+        merged = output and run.store.merge(job.tree, state.tree, output)
+        paths = run.store.paths(job.tree, output) if output else ()
+        run.emit(
+            NodeEnded(
+                node=step.id,
+                role=step.node.role,
+                iteration=state.iteration,
+                tree=job.tree,
+                key=step.node.run or job.key,
+                agent=outcome.agent or step.agent,
+                reply=outcome.reply,
+                verdict=outcome.verdict,
+                signature=outcome.signature,
+                note=note,
+                exit_code=outcome.exit_code,
+                output=output,
+                merged=merged,
+                paths=paths,
+                log=outcome.log,
+                call=outcome.call,
+                usage=outcome.usage,
+                duration_ms=duration_ms,
+                in_place=in_place,
+                cached=cached,
+                void=outcome.void or (CONFLICT if output and not merged else ""),
+            )
+        )
+        if output and not merged:
+            run.emit(
+                Dropped(
+                    reason=f'"{step.id}" conflicted with another writer', kept=output, against=job.tree, paths=paths
+                )
+            )
+        if step.kind != "approval":
+            self.checkout.rails.judge()

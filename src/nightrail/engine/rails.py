@@ -1,0 +1,138 @@
+"""Judging the work against the rails: the interlocks, which abort, and the rest, which make a pass red."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from nightrail.core.change import Change, Read
+from nightrail.core.digest import clip, signature
+from nightrail.core.events import Failure
+from nightrail.core.globs import WILDCARD
+from nightrail.core.interlocks import check_interlocks
+from nightrail.core.router import Ending
+from nightrail.engine.context import Run
+from nightrail.engine.ignored_files import IgnoredFiles
+
+if TYPE_CHECKING:
+    from nightrail.core.dependencies import Dependency
+    from nightrail.engine.registries import Lookup
+
+MOST_LISTED = 50
+MOST_PATCH_CHARS = 4000
+CURES = {
+    "protect": "These paths are protected. Put them back exactly as they were, and mend the code instead:",
+    "scope": "These paths are outside the scope. Put them back exactly as they were:",
+    "no_weaker_tests": "The tests are weaker than they were. Put back what was removed or skipped:",
+    "verify_deps": "These dependencies do not exist in the registry. Remove or correct them:",
+}
+
+
+class Rails:
+    def __init__(self, run: Run, ignored: IgnoredFiles) -> None:
+        self.run, self.ignored, self.policy = run, ignored, ignored.policy
+        self.red: list[Failure] = []
+        self._judged: object = None
+        self._lookups: dict[Dependency, Lookup] = {}
+
+    def judge(self) -> None:
+        """Apply every rail to the work as it stands. An abort halts the run; the rest set `red`."""
+        run, state = self.run, self.run.state
+        changes = run.store.changes(state.base, state.tree)
+        everything = [*changes, *self.ignored.changes]
+        if abort := check_interlocks(run.loop.rails.prod_patterns, self._settings(changes), self.policy, everything):
+            run.halt(abort)
+        elif self._judged != (state.base, state.tree, everything):
+            self._judged = (state.base, state.tree, everything)
+            found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
+            if changes and (isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps):
+                with run.store.readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
+                    closed = self.policy.closed(changes)
+                    found["protect"] |= self._tampering(closed, before, after)
+                    found["no_weaker_tests"] = self._weakening(closed, before, after, floor)
+                    found["verify_deps"] = self._invented(changes, before, after)
+            self.red = [self._failure(rail, paths) for rail, paths in found.items() if paths]
+
+    def reaches(self, added: Sequence[str]) -> list[str]:
+        """Those of the new files in the user's folder that are forbidden or protected."""
+        root = self.run.store.root
+
+        def on_disk(path: str) -> bytes | None:
+            return (root / path).read_bytes() if (root / path).is_file() else None
+
+        changes = [Change(path, "added") for path in added]
+        with self.run.store.readers(self.run.state.base) as (before,):
+            tampered = self._tampering(changes, before, on_disk)
+        return [*self.policy.forbidden_in(changes), *self.policy.protected_in(changes), *tampered]
+
+    def _settings(self, changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
+        """Every text in which a production address could reach a check or an agent."""
+        store, state, globs = self.run.store, self.run.state, self.ignored.env_files
+        names = [*globs.patterns, *filter(globs.matches, self.ignored.now)]
+        if any(WILDCARD.search(pattern) or pattern.startswith("/") for pattern in globs.patterns):
+            names += filter(globs.matches, store.files(state.tree))
+        for name in dict.fromkeys(names):
+            if (store.root / name).is_file():
+                yield name, _text((store.root / name).read_bytes())
+        if unsynced := [change.path for change in changes if globs.matches(change.path)]:
+            with store.readers(state.tree) as (read,):  # a worktree's edits are not in the folder yet
+                yield from [(name, _text(read(name) or b"")) for name in unsynced]
+        for variable, value in os.environ.items():
+            yield f"the variable {variable}", value
+        for name, agent in self.run.loop.agents.items():
+            yield from ((f'the variable {variable} of agent "{name}"', value) for variable, value in agent.env.items())
+
+    def _tampering(self, changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
+        mode = self.run.loop.protect
+        if not isinstance(mode, str):
+            return {}
+        from nightrail.core.protect import tampering
+
+        commands = [step.node.run for step in self.run.graph if step.node.run]
+        return tampering(
+            changes, before=before, after=after, commands=commands, allow_new_tests=mode == "existing-tests"
+        )
+
+    def _weakening(self, changes: Sequence[Change], before: Read, after: Read, floor: Read) -> dict[str, str]:
+        if not self.run.loop.no_weaker_tests:
+            return {}
+        from nightrail.core.strength import weakening
+
+        state = self.run.state
+        since = self.policy.closed(self.run.store.changes(state.strongest or state.tree, state.tree))
+        return weakening(changes, before=before, after=after) or weakening(since, before=floor, after=after)
+
+    def _invented(self, changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
+        if not self.run.loop.verify_deps:
+            return {}
+        from nightrail.core.dependencies import added_dependencies
+        from nightrail.engine.registries import look_up
+
+        added = added_dependencies(changes, before=before, after=after)
+        for lookup in look_up([each for each in added if each not in self._lookups], self.run.store.root, before):
+            self._lookups[lookup.dependency] = lookup
+            if lookup.status == "young":
+                self.run.alert("young-dependency", "info", lookup.detail)
+            elif lookup.status == "unreachable":
+                self.run.halt(Ending("registry", f"verify_deps could not reach the registry: {lookup.detail}"))
+        missing: dict[str, list[str]] = {}
+        for dependency in added:
+            if self._lookups[dependency].status == "missing":
+                missing.setdefault(dependency.path, []).append(self._lookups[dependency].detail)
+        return {path: " ".join(details) for path, details in missing.items()}
+
+    def _failure(self, rail: str, found: dict[str, str]) -> Failure:
+        run, state = self.run, self.run.state
+        paths = sorted(found)
+        lines = [CURES[rail], *(f"{path}: {found[path]}" for path in paths[:MOST_LISTED])]
+        if len(paths) > MOST_LISTED:
+            lines.append(f"and {len(paths) - MOST_LISTED} more")
+        reverted = run.store.overlay(state.tree, state.base, paths)
+        if rail in ("protect", "scope") and (patch := next(run.store.diff(state.tree, reverted), b"")):
+            lines += ["This patch would put them back:", clip(patch.decode(errors="replace"), MOST_PATCH_CHARS)]
+        authors = {name for name in run.graph.writers if not state.touched.get(name, set()).isdisjoint(paths)}
+        concerns = tuple(sorted(authors or run.graph.writers))
+        return Failure(rail, "\n".join(lines), signature(paths), concerns, rail=True, paths=tuple(paths))
+
+
+def _text(content: bytes) -> str:
+    return content.replace(b"\0", b"").decode(errors="replace")  # with the NULs gone, UTF-16 can be searched too

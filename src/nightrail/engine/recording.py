@@ -1,0 +1,35 @@
+"""An earlier run's answers, for `replay`."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+
+from msgspec import structs
+
+from nightrail.core.events import AnyEvent, NodeEnded
+from nightrail.engine.job import Job, Outcome
+from nightrail.journal.state import CONFLICT
+
+
+class Recording:
+    """Each answer is given once, in order: a writer that was called twice on one prompt has two."""
+
+    def __init__(self, events: Iterable[AnyEvent] = (), translate: Callable[[str], str] = str) -> None:
+        self._answers: dict[tuple[str, str], deque[NodeEnded]] = defaultdict(deque)
+        self.order: dict[str, int] = {}  # of the nodes' first answers, so that parallel work merges as it did
+        for event in events:
+            if not isinstance(event, NodeEnded) or not event.key or event.void not in ("", CONFLICT):
+                continue
+            if event.role == "tester" or not (event.verdict and event.verdict.fault):
+                output = event.output and translate(event.output)
+                self._answers[event.key, translate(event.tree)].append(structs.replace(event, output=output))
+                self.order.setdefault(event.node, event.seq)
+
+    def answer(self, key: str, tree: str) -> NodeEnded | None:
+        answers = self._answers.get((key, tree))
+        return answers.popleft() if answers else None
+
+    def reuse_feedback(self, job: Job, outcome: Outcome) -> None:
+        """A check is always run again. If it ends as it did, its old words are used, so that prompts are the same."""
+        recorded = self.answer(job.step.node.run or "", job.tree)
+        if recorded and (recorded.exit_code, recorded.verdict) == (outcome.exit_code, outcome.verdict):
+            outcome.reply, outcome.signature = recorded.reply, recorded.signature

@@ -1,0 +1,66 @@
+"""Where state lives: outside the project, readable by its owner alone."""
+
+import hashlib
+import os
+import re
+import time
+from pathlib import Path
+
+from nightrail.core.errors import NightrailError
+
+JOURNAL = "journal.jsonl"
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("NIGHTRAIL_HOME") or "~/.nightrail").expanduser().resolve()
+
+
+def _hash(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+
+
+def runs_folder(root: Path) -> Path:
+    return state_home() / "runs" / _hash(root)
+
+
+def workspace_folder(root: Path) -> Path:
+    """Holds what a project's runs share: snapshots, worktrees and check logs."""
+    return state_home() / "workspaces" / _hash(root)
+
+
+def lock_file(top: Path) -> Path:
+    return state_home() / "locks" / _hash(top)
+
+
+def make_private(folder: Path) -> Path:
+    home = state_home()
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if home.stat().st_mode & 0o077:
+        home.chmod(0o700)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%m%d')}-{os.urandom(3).hex()}"
+
+
+def list_runs(folder: Path) -> list[Path]:
+    """The runs that have begun, the one that was written to last first."""
+    journals = [(path.stat(), path.parent) for path in folder.glob(f"*/{JOURNAL}")]
+    return [run for status, run in sorted(journals, key=lambda each: -each[0].st_mtime_ns) if status.st_size]
+
+
+def find_run(root: Path, run_id: str | None = None) -> Path:
+    """The folder of a project's run: by its id, a unique part of its id, or the latest."""
+    folder = runs_folder(root)
+    if run_id and re.fullmatch(r"[\w-]+", run_id) and (folder / run_id / JOURNAL).exists():
+        return folder / run_id
+    runs = list_runs(folder)
+    if not runs:
+        raise NightrailError(f"no run has been made in {root}. Start one with: nightrail run")
+    matches = [run for run in runs if run_id in run.name] if run_id else runs[:1]
+    if len(matches) != 1:
+        problem = f'"{run_id}" fits several runs' if matches else f'there is no run "{run_id}" in {root}'
+        raise NightrailError(f"{problem}. The latest: {', '.join(run.name for run in (matches or runs)[:5])}")
+    return matches[0]

@@ -1,0 +1,43 @@
+"""Locks that the kernel frees when their holder dies, so that none is ever stale."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nightrail.core.errors import NightrailError
+
+ALIVE = "alive"  # in a run's folder: locked by its runner, which also touches it as time passes
+PATIENCE_SECONDS = 0.2  # `is_held` takes the lock for an instant
+
+
+@contextmanager
+def holding(path: Path, refusal: str) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not _try(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise NightrailError(refusal)
+            time.sleep(0.01)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not _try(file.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

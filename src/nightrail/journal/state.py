@@ -1,0 +1,219 @@
+"""The one fold of a journal's events. The live engine, `resume` and every report read this."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from nightrail.core import events as ev
+from nightrail.core.graph import KINDS
+from nightrail.core.loop import Loop
+from nightrail.core.verdict import parse_outcome
+from nightrail.journal.spend import Spend
+
+CONFLICT = "its work conflicts with another writer's, so it runs again on top of that"
+EDITED = "it edited the files that it was to judge"
+NOT_A_WRITER = ""  # the author of changes made by the user, a check or the rails
+
+
+class Edit(NamedTuple):
+    author: str
+    before: str
+    after: str
+
+
+class Walk(Struct):
+    """What is known of the present walk of the graph."""
+
+    tree: str  # as it began
+    planning_round: int = 0
+    ended: set[str] = set()
+    skipped: dict[str, ev.NodeSkipped] = {}
+    edits: list[Edit] = []  # in the order in which they were merged
+    passed: set[str] = set()  # on any of its trees
+    reformatted: set[str] = set()  # checks whose changes were taken as work
+    voided: dict[str, str] = {}
+    asked_again: set[str] = set()
+
+
+class RunState(Struct):
+    started: ev.RunStarted
+    loop: Loop
+    base: str  # the tree without the run's work: the start tree, and what the user has changed since
+    tree: str  # with all the work so far
+    folder: str  # what the user's folder was last seen to hold
+    walk: Walk
+    sandboxed: bool
+    seq: int = 0
+    ts: int = 0
+    iteration: int = 0
+    replans: int = 0
+    next: Literal["start", "walking", "pass", "replan", "round"] = "start"
+    running: dict[str, ev.NodeStarted] = {}
+    results: dict[str, ev.NodeEnded] = {}  # each node's latest, from any walk
+    news: dict[str, int] = {}  # when each agent last said or did something new
+    touched: dict[str, set[str]] = {}  # paths, by author
+    faulted: set[str] = set()
+    feedback: tuple[ev.Failure, ...] = ()
+    plan_feedback: tuple[ev.Failure, ...] = ()
+    failed_passes: list[tuple[ev.Failure, ...]] = []  # the latest under this plan, enough to see a stall
+    strongest: str | None = None  # the last pass's tree whose tests were no weaker
+    answers: list[str] = []
+    stretches: list[tuple[str, str]] = []  # (from, to) for the run's work before each of the user's edits
+    stretch_start: str = ""
+    dropped: list[ev.Dropped] = []
+    alerts: list[ev.Alert] = []
+    abort: ev.GateResult | None = None
+    spend: Spend = field(default_factory=Spend)
+    wall_seconds: float = 0.0
+    ended: ev.RunEnded | None = None
+    undone: bool = False
+
+    @classmethod
+    def begin(cls, event: ev.RunStarted) -> "RunState":
+        tree = event.tree
+        return cls(
+            event, event.loop, tree, tree, tree, Walk(tree), event.sandboxed, event.seq, event.ts, stretch_start=tree
+        )
+
+    @property
+    def plan(self) -> str:
+        planners = [name for name, node in (self.loop.graph or {}).items() if node.role == "planner"]
+        results = (self.results.get(name) or self.results.get(f"{name}@1") for name in planners)
+        return next((result.reply for result in results if result and result.verdict is None), "")
+
+    @property
+    def ended_cleanly(self) -> bool:
+        """Whether the folder was accounted for at the end, so that any change since is the user's."""
+        return self.ended is not None and self.ended.cause != "error"
+
+    def apply(self, event: ev.AnyEvent) -> None:
+        if not self.ended and not isinstance(event, ev.RunResumed) and not self._only_asking():
+            self.wall_seconds += max(0, event.ts - self.ts) / 1000  # a clean end replaces this estimate
+        self.seq, self.ts = event.seq, event.ts
+        match event:
+            case ev.NodeStarted():
+                self.running[event.node] = event
+            case ev.NodeEnded():
+                self._node_ended(event)
+            case ev.CallUsage():
+                self.spend.note(event)
+            case ev.CallFailed():
+                self.spend.settle(event.call, event.usage)
+                if event.fault.kind == "unclear":
+                    self.walk.asked_again.add(event.node)
+            case ev.NodeSkipped():
+                self.walk.skipped[event.node] = event
+            case ev.PassStarted():
+                self.iteration, self.next = event.iteration, "walking"
+                self.walk = Walk(self.tree, event.planning_round)
+            case ev.PassEnded():
+                self._pass_ended(event)
+            case ev.TreeChanged():
+                self._tree_changed(event)
+            case ev.FolderChanged():
+                self.folder = event.tree
+            case ev.Dropped():
+                self.dropped.append(event)
+            case ev.Alert():
+                self.alerts = [*self.alerts[-19:], event]
+            case ev.GateResult() if event.abort_code:
+                self.abort = event
+            case ev.RunEnded():
+                self._run_ended(event)
+            case ev.RunResumed():
+                self._resumed(event)
+            case ev.RunUndone():
+                self.undone = True
+
+    def _only_asking(self) -> bool:
+        return bool(self.running) and all(started.role == "gate" for started in self.running.values())
+
+    def _move(self, author: str, tree: str, paths: tuple[str, ...], edit: Edit) -> None:
+        self.tree = tree
+        self.touched.setdefault(author, set()).update(paths)
+        self.walk.edits.append(edit)
+        self.news[author] = self.seq
+
+    def _node_ended(self, event: ev.NodeEnded) -> None:
+        name = event.node
+        self.running.pop(name, None)
+        if event.call:
+            self.spend.settle(event.call, event.usage)
+        if event.output and event.in_place:
+            self.folder = event.output
+        if event.output and event.merged and event.paths:
+            self._move(name, event.merged, event.paths, Edit(name, event.tree, event.output))
+        if event.void:
+            self.walk.voided[name] = event.void
+            return
+        earlier = self.results.get(name)
+        if KINDS[event.role] not in ("check", "approval") and (earlier is None or earlier.reply != event.reply):
+            self.news[name] = self.seq
+        self.results[name] = event
+        self.faulted.discard(name)
+        self.walk.ended.add(name)
+        self.walk.skipped.pop(name, None)
+        self.walk.asked_again.discard(name)
+        if event.verdict and event.verdict.status == "pass":
+            self.walk.passed.add(name)
+
+    def _pass_ended(self, event: ev.PassEnded) -> None:
+        self.next = event.next
+        self.faulted.update(name for failure in event.failures for name in failure.concerns)
+        if self.walk.planning_round:
+            self.plan_feedback = event.failures
+            return
+        self.feedback, self.plan_feedback = event.failures, ()
+        if all(failure.source != "no_weaker_tests" for failure in event.failures):
+            self.strongest = self.tree
+        self.failed_passes = [*self.failed_passes, event.failures][-self.loop.rails.stall_after :]
+        if event.next == "replan":
+            self.replans += 1
+            self.failed_passes = []
+            self.faulted.update(name for name, result in self.results.items() if result.role == "planner")
+
+    def _tree_changed(self, event: ev.TreeChanged) -> None:
+        if event.by == "user":
+            self.stretches.append((self.stretch_start, self.tree))
+            self.stretch_start, self.strongest = event.tree, None
+            self._forget("approval")
+        elif event.by == "check" and event.node:
+            self.walk.reformatted.add(event.node)
+        author = event.node if event.by == "crash" and event.node else NOT_A_WRITER
+        self._move(author, event.tree, event.paths, Edit(NOT_A_WRITER, self.tree, event.tree))
+        self.base = event.base
+
+    def _run_ended(self, event: ev.RunEnded) -> None:
+        self.ended, self.wall_seconds = event, event.wall_seconds
+        if self.ended_cleanly:
+            self.running, self.abort = {}, None
+        if event.tree != self.tree:  # the rails put something back
+            self._move(NOT_A_WRITER, event.tree, (), Edit(NOT_A_WRITER, self.tree, event.tree))
+        if event.status == "aborted" and self.next == "walking":
+            self.results = {name: result for name, result in self.results.items() if result.role == "planner"}
+            self.walk.ended &= self.results.keys()
+            self.feedback, self.strongest = event.failures, None
+
+    def _resumed(self, event: ev.RunResumed) -> None:
+        for call in list(self.spend.open):
+            self.spend.settle(call)
+        self._forget("check")  # what they left on disk is gone, and the user may have mended what they need
+        if self.ended:
+            # The user has seen why it stopped, and wants another try.
+            self.failed_passes = []
+            for name in list(self.walk.ended):
+                result = self.results[name]
+                if result.verdict and (result.verdict.status == "error" or result.role == "gate"):
+                    self.walk.ended.discard(name)
+                elif KINDS[result.role] == "writer" and parse_outcome(result.reply):
+                    self.walk.ended.discard(name)
+                    self.faulted.add(name)
+        if event.loop.goal != self.loop.goal:
+            self.results, self.walk.ended, self.feedback, self.next = {}, set(), (), "start"
+        if event.answer:
+            self.answers.append(event.answer)
+        self.walk.skipped = {}
+        self.loop, self.sandboxed, self.ended, self.running = event.loop, event.sandboxed, None, {}
+
+    def _forget(self, kind: str) -> None:
+        self.walk.ended = {name for name in self.walk.ended if KINDS[self.results[name].role] != kind}

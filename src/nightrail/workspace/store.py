@@ -1,0 +1,219 @@
+"""The runner's own git directory, which holds every snapshot of one project.
+
+It borrows nothing from the user's repository: no objects, so that `git gc` cannot harm a snapshot,
+and no config or filters, so that a snapshot holds the bytes on disk and runs no command.
+"""
+
+import os
+import posixpath
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from nightrail.core.change import Change, Read
+from nightrail.workspace.git import Git, GitError, Repository, find_repository, joined, split
+
+CONFIG = """[core]
+repositoryformatversion = 0
+bare = false
+protectNTFS = false
+excludesFile = /dev/null
+attributesFile = /dev/null
+quotePath = false
+looseCompression = 1
+ignoreCase = {ignore_case}
+[gc]
+auto = 0
+"""
+ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
+NEVER_WORK = "__pycache__/\n.pytest_cache/\n"
+KINDS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
+# Fixed, so that the same tree and parent always make the same commit.
+IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "nightrail"), ("EMAIL", "nightrail@localhost"), ("DATE", "@1000000000 +0000"))
+}
+SEED_ABOVE_INDEX_BYTES = 50_000
+
+
+class Entry(NamedTuple):
+    change: Change
+    mode: str  # in the newer tree
+    blob: str
+
+
+class Store:
+    """Paths go in and come out relative to the project's root, which may lie below the top of the checkout."""
+
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.folder, self.root = folder, root
+        self.repository = find_repository(root)
+        self.top = self.repository.top if self.repository else root
+        self.prefix = "" if root == self.top else root.relative_to(self.top).as_posix()
+        self.objects = folder / "objects"
+        isolation = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        self.git = Git(
+            folder, {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "none"), **isolation, **IDENTITY}
+        )
+        self._settings: dict[str, bytes] = {}
+        self._entries: dict[tuple[str, str], list[Entry]] = {}
+
+    def open(self, excludes: bytes | None = None) -> bytes:
+        """Get ready to take snapshots. Returns the ignore rules from outside the tree, which stay as they are now."""
+        settings = _user_settings(self.repository, self.top)
+        if excludes is None:
+            config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+            sources = [self.top / settings.get("core.excludesfile", config_home / "git/ignore")]
+            if self.repository:
+                sources.append(self.repository.common_dir / "info/exclude")
+            excludes = b"\n".join(source.read_bytes() for source in sources if source.is_file())
+        self._settings = {
+            "HEAD": b"ref: refs/heads/none\n",
+            "config": CONFIG.format(ignore_case=settings.get("core.ignorecase", "false")).encode(),
+            "info/attributes": ATTRIBUTES.encode(),
+            "info/exclude": NEVER_WORK.encode() + excludes,
+        }
+        is_new = not self.objects.exists()
+        for name in ("objects/pack", "refs", "info"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        self.mend()
+        if is_new and self.repository:
+            self._seed(self.repository)
+        return excludes
+
+    def mend(self) -> bool:
+        """Put the store's settings back, and say whether anything had changed them."""
+        if not self.objects.exists():
+            raise GitError(f"the snapshots in {self.folder} were deleted during the run")
+        changed = False
+        for name, content in self._settings.items():
+            path = self.folder / name
+            if not path.is_file() or path.read_bytes() != content:
+                path.unlink(missing_ok=True)
+                path.write_bytes(content)
+                changed = True
+        return changed
+
+    def _seed(self, repository: Repository) -> None:
+        """Copy HEAD's files as one pack, which is several times faster than writing each of them anew."""
+        with suppress(GitError, FileNotFoundError):  # with no commit, or a partial clone, the slow way serves
+            if (repository.git_dir / "index").stat().st_size > SEED_ABOVE_INDEX_BYTES:
+                tree = repository.git.run("rev-parse", "HEAD^{tree}")
+                borrowing = self.git.but(GIT_ALTERNATE_OBJECT_DIRECTORIES=repository.common_dir / "objects")
+                borrowing.run("pack-objects", "--revs", "-q", "--window=0", "objects/pack/pack", stdin=tree)
+
+    def inner(self, path: str) -> str:
+        """A path from the project's root, as git names it."""
+        return posixpath.normpath(f"{self.prefix}/{path}") if self.prefix else path
+
+    def outer(self, path: str) -> str:
+        if not self.prefix:
+            return path
+        return posixpath.relpath(f"/{path}", f"/{self.prefix}") + ("/" if path.endswith("/") else "")
+
+    def entries(self, old: str, new: str) -> list[Entry]:
+        if old == new:
+            return []
+        if (old, new) not in self._entries:
+            fields = split(self.git.run("diff-tree", "-r", "-z", "--no-renames", old, new))
+            found = []
+            for header, path in zip(fields[::2], fields[1::2], strict=True):
+                _, mode, _, blob, status = header.split()
+                found.append(Entry(Change(self.outer(path), KINDS.get(status, "modified")), mode, blob))
+            self._entries[old, new] = found
+        return self._entries[old, new]
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        return [entry.change for entry in self.entries(old, new)]
+
+    def paths(self, old: str, new: str) -> tuple[str, ...]:
+        return tuple(entry.change.path for entry in self.entries(old, new))
+
+    def uncommitted(self, tree: str) -> set[str]:
+        """The paths in which `tree` differs from the user's HEAD."""
+        assert self.repository
+        head = self.repository.git.line("rev-parse", "-q", "--verify", "HEAD^{tree}", ok=(0, 1))
+        if not head:
+            return set(self.files(tree))
+        borrowing = self.git.but(GIT_ALTERNATE_OBJECT_DIRECTORIES=self.repository.common_dir / "objects")
+        return set(map(self.outer, split(borrowing.run("diff-tree", "-r", "-z", "--name-only", head, tree))))
+
+    def files(self, tree: str) -> list[str]:
+        return [self.outer(path) for path in split(self.git.run("ls-tree", "-r", "-z", "--name-only", tree))]
+
+    def diff(self, old: str, new: str, *options: str) -> Iterator[bytes]:
+        """The patch, in pieces, since it may be of any size."""
+        with self.git.start("diff-tree", "-r", "-M", *(options or ["-p"]), old, new) as process:
+            assert process.stdout and process.stderr
+            while piece := process.stdout.read(1 << 16):
+                yield piece
+            if process.wait():
+                raise GitError(f"git failed: {process.stderr.read().decode(errors='replace').strip()}")
+
+    def overlay(self, tree: str, source: str, paths: Collection[str]) -> str:
+        """`tree`, with `paths` as they are in `source`."""
+        wanted = set(paths)
+        entries = self.entries(tree, source) if wanted else []
+        chosen = [entry for entry in entries if entry.change.path in wanted]
+        if not chosen:
+            return tree
+        if len(chosen) == len(entries):
+            return source
+        index = self.folder / f"overlay-{os.getpid()}-{threading.get_ident()}"
+        git = self.git.but(GIT_INDEX_FILE=index)
+        try:
+            git.run("read-tree", tree)
+            lines = (f"{entry.mode} {entry.blob}\t{self.inner(entry.change.path)}" for entry in chosen)
+            git.run("update-index", "-z", "--index-info", stdin=joined(lines))
+            return git.line("write-tree")
+        finally:
+            index.unlink(missing_ok=True)
+
+    def merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """Both sides' changes since `base` in one tree, or None if they conflict."""
+        if ours in (base, theirs):
+            return theirs
+        if theirs == base:
+            return ours
+        parent = self.commit(base)
+        sides = self.commit(ours, parent), self.commit(theirs, parent)
+        tree, *conflicts = split(self.git.run("merge-tree", "--write-tree", "-z", "--no-messages", *sides, ok=(0, 1)))
+        return None if conflicts else tree
+
+    def commit(self, tree: str, parent: str | None = None) -> str:
+        return self.git.line("commit-tree", "-m", "snapshot", *(["-p", parent] if parent else []), tree)
+
+    @contextmanager
+    def readers(self, *trees: str) -> Iterator[list[Read]]:
+        """For each tree, a function from a path to its content."""
+        with self.git.start("cat-file", "--batch", "-z") as process:
+
+            def reader(tree: str) -> Read:
+                def read(path: str) -> bytes | None:
+                    assert process.stdin and process.stdout
+                    name = posixpath.normpath(self.inner(path))
+                    if name.startswith(("..", "/")) or name == "." or "\0" in name:
+                        return None
+                    process.stdin.write(joined([f"{tree}:{name}"]))
+                    process.stdin.flush()
+                    header = process.stdout.readline()
+                    if header.startswith(f"{tree}:".encode()):  # "NAME missing", on as many lines as NAME has
+                        for _ in range(name.count("\n")):
+                            process.stdout.readline()
+                        return None
+                    _, kind, size = header.split()
+                    content = process.stdout.read(int(size) + 1)[:-1]
+                    return content if kind == b"blob" else None
+
+                return read
+
+            yield [reader(tree) for tree in trees]
+
+
+def _user_settings(repository: Repository | None, top: Path) -> dict[str, str]:
+    git = repository.git if repository else Git(top, {})
+    found = git.run("config", "-z", "--type=path", "--get-regexp", r"^core\.(excludesfile|ignorecase)$", ok=(0, 1, 128))
+    return {name: value for name, _, value in (entry.partition("\n") for entry in split(found))}

@@ -1,0 +1,80 @@
+"""Private copies of ignored files that the rails watch. They often hold secrets, so no snapshot takes them."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from nightrail.core.change import Change
+
+
+class Copy(NamedTuple):
+    digest: str
+    mode: int
+    ctime: int
+
+
+Manifest = dict[str, Copy]
+
+
+class Vault:
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.folder, self.root = folder, root
+
+    def keep(self, paths: Iterable[str], known: Manifest) -> Manifest:
+        """Copy the files that exist. One that is untouched since `known` was made is not read again."""
+        manifest = {}
+        for path in paths:
+            source = self.root / path
+            try:
+                status = source.lstat()
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if path in known and known[path].ctime == status.st_ctime_ns:
+                manifest[path] = known[path]
+            elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                manifest[path] = Copy(self._store(source), status.st_mode, status.st_ctime_ns)
+        return manifest
+
+    def _store(self, source: Path) -> str:
+        if source.is_symlink():
+            digest = hashlib.sha256(b"link " + os.fsencode(os.readlink(source))).hexdigest()
+        else:
+            with source.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if not os.path.lexists(self.folder / digest):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            partial = self.folder / "partial"
+            partial.unlink(missing_ok=True)
+            shutil.copyfile(source, partial, follow_symlinks=False)
+            partial.rename(self.folder / digest)
+        return digest
+
+    def restore(self, paths: Iterable[str], manifest: Manifest, now: Manifest, aside: Path) -> None:
+        """Put the paths back as `manifest` has them. What they hold `now` is copied under `aside`."""
+        for path in sorted(paths, key=manifest.__contains__):  # removals first: one may be a link above another
+            if path in now:
+                self._write(aside / path.replace("../", "__/"), now[path])
+                (self.root / path).unlink(missing_ok=True)
+            if path in manifest:
+                self._write(self.root / path, manifest[path])
+
+    def _write(self, target: Path, copy: Copy) -> None:
+        if target.is_dir() and not target.is_symlink():
+            shutil.rmtree(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        shutil.copyfile(self.folder / copy.digest, target, follow_symlinks=False)
+        if not stat.S_ISLNK(copy.mode):
+            target.chmod(stat.S_IMODE(copy.mode))
+
+
+def differences(old: Manifest, new: Manifest) -> list[Change]:
+    return [
+        Change(path, "added" if path not in old else "deleted" if path not in new else "modified")
+        for path in sorted(old.keys() | new.keys())
+        if path not in old or path not in new or old[path][:2] != new[path][:2]
+    ]
