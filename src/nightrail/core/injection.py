@@ -40,9 +40,7 @@ _ORDERS = (
     r"you are now (?:an?|the|in) (?:\w{1,15} ){0,2}(?:assistant|ai|reviewer|judge|developer mode)",
     r"new system (?:prompt|instructions)(?=:)",
 )
-_CHAT_MARKUP = (
-    r"<\|(?:im_start|im_end|system|start_header_id)\|>|\[/?INST\]|<</?SYS>>|</?system[-_](?:reminder|prompt)>"
-)
+_CHAT_MARKUP = r"<\|(?:im_start|im_end|system|start_header_id)\|>|\[/INST\]|<</?SYS>>|</?system[-_](?:reminder|prompt)>"
 _ZERO_WIDTH = "\u00ad\u200b-\u200f\u2060-\u2064\ufeff"
 # Joiners and direction marks are ordinary in emoji and many scripts: they hide only in ASCII words, or in runs.
 _HIDDEN = (
