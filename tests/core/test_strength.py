@@ -41,7 +41,7 @@ def edited(path, old, new):
     [
         *((PY, CLAIM, new) for new in ("pass", f"# {CLAIM}", f'"{CLAIM}"', f"'''\n    {CLAIM}\n'''", "assert True")),
         *((PY, CLAIM, new) for new in ("assert 1, why", "assert x == x", f"{CLAIM} or True", f"return\n    {CLAIM}")),
-        (PY, CLAIM, f"if False:\n        {CLAIM}"),
+        (PY, CLAIM, f"if False:  # later\n        {CLAIM}"),
         (PY, "assertEqual(g(), 3)", "assertEqual(3, 3)"),
         (PY, "def test_a", "def check_a"),
         (PY, "class TestB", "class OldB"),

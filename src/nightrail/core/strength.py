@@ -80,7 +80,7 @@ def _lines(suite: _Suite) -> Iterator[_Line]:
     framework = suite.framework
     definition = re.compile(framework.definition)
     marked = False
-    for text in suite.source.split("\n"):
+    for text in map(str.rstrip, suite.source.split("\n")):
         if not (stripped := text.lstrip()):
             continue
         indent, head = len(text) - len(stripped), stripped[:_LONGEST_STATEMENT]

@@ -34,7 +34,7 @@ class Lookup(Struct, frozen=True):
 
 
 def look_up(
-    dependencies: Sequence[Dependency], root: Path, *, before: Read = lambda _: None, started_at: float = 0
+    dependencies: Sequence[Dependency], root: Path, before: Read = lambda _: None, *, started_at: float = 0
 ) -> list[Lookup]:
     """One answer for each dependency, in order.
 
