@@ -44,8 +44,10 @@ class Call(ABC):
         self.exit: Exit | None = None
         self._denied: list[str] = []
         self._result: str | Fault | None = None
-        self._result_at = 0.0
+        self._result_at: float | None = None
+        self._lingered = False
         self._abandoned: Fault | None = None
+        self._suspected: Fault | None = None
         self._started = time.monotonic()
         self._idle = (request.agent.idle_timeout_ms or self.idle_seconds * 1000) / 1000
 
@@ -59,8 +61,7 @@ class Call(ABC):
     def read(self, text: str) -> None:
         """Take more of stdout."""
 
-    @abstractmethod
-    def poll(self) -> None:
+    def poll(self) -> None:  # noqa: B027
         """Look at the files that the program writes. Called while it runs, and once after."""
 
     @abstractmethod
@@ -101,7 +102,12 @@ class Call(ABC):
 
     def settle(self, result: str | Fault | None) -> None:
         """Record the program's own last word, or with None that it has gone back to work."""
-        self._result, self._result_at = result, time.monotonic()
+        self._result, self._suspected = result, None
+        self._result_at = None if result is None else time.monotonic()
+
+    def suspect(self, fault: Fault) -> None:
+        """Record an error that may be only the program's way to say that we interrupted it."""
+        self._suspected, self._result_at = fault, time.monotonic()
 
     def abandon(self, fault: Fault) -> None:
         """End the program now, whatever it goes on to say."""
@@ -125,7 +131,7 @@ class Call(ABC):
         timeout = self.request.timeout
         if timeout is not None and self.exit:
             timeout = max(timeout - (time.monotonic() - self._started), 0.001)
-        argv = self.argv()
+        argv, jail = self.argv(), self.jail()
         self.exit = supervise(
             argv,
             cwd=self.request.cwd,
@@ -136,7 +142,7 @@ class Call(ABC):
             timeout=timeout,
             idle_timeout=self._idle,
             stopped=self._must_end,
-            jail=self.jail(),
+            jail=jail,
         )
         self.read(out.decode(b"", final=True))
         self.poll()
@@ -145,14 +151,16 @@ class Call(ABC):
 
     def _must_end(self) -> bool:
         self.poll()
-        lingering = self._result is not None and time.monotonic() - self._result_at > LINGER_SECONDS
-        return bool(self._abandoned) or lingering or (self.watch.stopped() and not self.wrapping_up())
+        self._lingered = self._result_at is not None and time.monotonic() - self._result_at > LINGER_SECONDS
+        return bool(self._abandoned) or self._lingered or (self.watch.stopped() and not self.wrapping_up())
 
     def _outcome(self, exit: Exit) -> str | Fault:
         if self._abandoned:
             return self._abandoned
         if self._result is not None:
             return self._result
+        if self._suspected and (exit.ended_by == "exit" or self._lingered):
+            return self._suspected
         match exit.ended_by:
             case "stopped":
                 return STOPPED

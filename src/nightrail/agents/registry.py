@@ -1,7 +1,7 @@
 """Adapters by name. Nothing is imported until it is used, because every command loads this file."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from nightrail.core.errors import NightrailError
 
@@ -30,22 +30,19 @@ def adapter_names(loop: "Loop") -> set[str]:
 
 
 def get_adapter(name: str) -> "Adapter":
-    adapter: Adapter
     if name in BUILT_IN:
-        adapter = import_module(f"nightrail.agents.{BUILT_IN[name]}").ADAPTER
-        return adapter
+        return cast("Adapter", import_module(f"nightrail.agents.{BUILT_IN[name]}").ADAPTER)
     installed = _installed()
     if name not in installed.names:
         known = ", ".join(sorted({*BUILT_IN, *installed.names}))
         raise NightrailError(f'unknown adapter "{name}". Install the package that provides it, or use one of: {known}')
     entry = installed[name]
     try:
-        adapter = entry.load()()
+        return cast("Adapter", entry.load()())
     except Exception as error:
         raise NightrailError(
             f'adapter "{name}" ({entry.value}) did not load: {error}. Reinstall its package'
         ) from error
-    return adapter
 
 
 def _installed() -> "EntryPoints":

@@ -1,0 +1,40 @@
+"""A CLI's own folder in the sandbox: writable for logins and sessions, but not where it is told what to run."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from nightrail.workspace.jail import Jail
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def state_folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
+    return Path(env[variable]).absolute() if env.get(variable) else home(env) / usual
+
+
+def with_state(jail: Jail, folder: Path, guarded: Iterable[str], writable: bool = True) -> Jail:
+    """Only what exists can be made read-only, so what is missing is created empty. A name with `/` is a folder."""
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths: list[Path] = []
+    for name in guarded:
+        if "*" in name:
+            paths += folder.glob(name)
+            continue
+        paths.append(folder / name)
+        with suppress(OSError):  # it exists; or it cannot be made, and then the agent cannot make it either
+            if name.endswith("/"):
+                (folder / name).mkdir()
+            else:
+                with (folder / name).open("x") as file:
+                    file.write(_empty(name))
+    return replace(jail, writable=(*jail.writable, *[folder] * writable), readable=(*jail.readable, *paths))
+
+
+def _empty(name: str) -> str:
+    servers = {"mcp-config.json": '{"mcpServers": {}}\n', "lsp-config.json": '{"lspServers": {}}\n'}
+    return servers.get(name, "{}\n" if name.endswith(".json") else "")

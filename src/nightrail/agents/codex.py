@@ -1,0 +1,197 @@
+"""OpenAI's Codex CLI."""
+
+import re
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from nightrail.agents.base import Request, Watch
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, status_kind, succeeds
+from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.lines import Event, JsonLines
+from nightrail.agents.pricing import amount, metered
+from nightrail.agents.side_files import GrowingFile
+from nightrail.core.errors import Fault
+from nightrail.core.loop import Agent
+from nightrail.core.usage import Usage
+from nightrail.workspace.jail import Jail
+from nightrail.workspace.process import Exit
+
+# codex obeys any Retry-After in silence, and is silent too during the slow call that may follow a short one.
+LONGEST_SILENCE_AFTER_429 = 120.0
+_COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+_SANDBOX_FLAGS = ("-s", "--sandbox", "--full-auto", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox")
+_GUARDED = ("config.toml", "*.config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "hooks.json")
+_GUARDED_FOLDERS = ("agents/", "hooks/", "plugins/", "prompts/", "rules/", "skills/", "packages*")
+
+
+class Session(NamedTuple):
+    id: str
+    counts: tuple[float, ...]  # the thread's so far
+
+
+class CodexCall(JsonCall):
+    name = "codex"
+    adapter = "codex"
+    install = "npm install -g @openai/codex"
+    login = "Run `codex login` or set CODEX_API_KEY"
+
+    def __init__(self, request: Request, watch: Watch) -> None:
+        super().__init__(request, watch)
+        self._home = state_folder(self.env, "CODEX_HOME", ".codex")
+        self._resumed = request.session if isinstance(request.session, Session) else None
+        self._id = self._resumed.id if self._resumed else ""
+        self._counts = self._resumed.counts if self._resumed else (0.0,) * len(_COUNTS)
+        self._rollout: GrowingFile | None = None
+        self._records = JsonLines()
+        self._text = ""
+        self._limited: tuple[float, Fault] | None = None  # since when it has been waiting out a 429
+        self._find_rollout(skip_old=True)
+
+    @classmethod
+    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
+        # `codex login status` knows nothing of keys in the environment, or of other providers.
+        with suppress(OSError):
+            config = (state_folder(env, "CODEX_HOME", ".codex") / "config.toml").read_text(errors="replace")
+            if re.search(r"""(?m)^model_provider\s*=\s*["'](?!openai["'])""", config):
+                return True
+        return bool(env.get("CODEX_API_KEY")) or succeeds(["codex", "login", "status"], env)
+
+    def confine(self, jail: Jail) -> Jail:
+        return with_state(jail, self._home, [*_GUARDED, *_GUARDED_FOLDERS])
+
+    def argv(self) -> list[str]:
+        writing = "danger-full-access" if self.preset == "full" else "workspace-write"
+        mode = ["--sandbox", "read-only" if self.request.read_only else writing, "-c", 'approval_policy="never"']
+        if any(flag.partition("=")[0] in _SANDBOX_FLAGS for flag in self.raw_flags):
+            mode = []  # codex refuses two
+        resume = ["resume", self._resumed.id] if self._resumed else []
+        flags = [*self.model_flags, *mode, *self.raw_flags]
+        return ["codex", "exec", "--json", "--skip-git-repo-check", *flags, *resume, "-"]
+
+    def take(self, event: Event) -> None:
+        self._limited = None
+        match event:
+            case {"type": "thread.started", "thread_id": str(id)}:
+                self._id = id
+                self.session = Session(id, self._counts)
+            case {"type": "item.started" | "item.completed" as stage, "item": dict(item)}:
+                self.failures = 0
+                self._take_item(item, done=stage == "item.completed")
+            case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
+                self._take_retry(message)
+            case {"type": "turn.completed"}:
+                self.poll()
+                self._take_total(_counts(event.get("usage")))
+                self.settle(self._text)
+            case {"type": "turn.failed"}:
+                self.settle(self._classify(str(mapping(event.get("error")).get("message"))))
+
+    def _take_item(self, item: Event, done: bool) -> None:
+        match item:
+            case {"type": "agent_message", "text": str(text)} if done:
+                self._text = text
+                self.say_line(text)
+            case {"type": "file_change", "changes": list(changes)} if done:
+                edit = "edit " + ", ".join(str(mapping(change).get("path")) for change in changes)
+                self.say_tool(edit, None)
+                if item.get("status") != "completed":
+                    self.deny(edit)
+            case {"type": "command_execution", "command": command} if done:
+                if item.get("status") == "declined":
+                    self.deny(f"run {command}")
+            case {"type": "command_execution" | "mcp_tool_call" | "web_search" as kind} if not done:
+                self.say_tool(item.get("tool") or ("run" if kind == "command_execution" else kind), item)
+
+    def _take_retry(self, message: str) -> None:
+        self.say_line(message)
+        fault = self._classify(message.partition("(")[2].removesuffix(")") or message)
+        # Where WebSockets fail, it falls back on HTTP after five tries.
+        if fault.kind == "auth" or not re.search(r"(?i)\bwss?://|websocket", message):
+            self.request_failed(fault)
+        if fault.kind == "rate_limit":
+            self._limited = time.monotonic(), fault
+
+    def _classify(self, message: str) -> Fault:
+        """codex gives its errors as text alone."""
+        if re.search(r"hit your usage limit", message):
+            return self.fault("usage_limit", message, reset_time(message, datetime.now()))
+        if status := re.search(r"\bstatus:? (\d{3})\b", message):
+            return self.fault(status_kind(int(status[1])), message)
+        if re.search(r"(?i)missing environment variable|(log|sign) in again|upgrade to plus", message):
+            return self.fault("auth", message)
+        if re.search(r"(?i)\bmodel\b.*(not found|not supported|does not exist)", message):
+            return self.fault("config", message)
+        return self.fault("rate_limit" if re.search(r"(?i)rate limit", message) else "transient", message)
+
+    def poll(self) -> None:
+        """Only the rollout file shows usage call by call, or at all when the turn fails."""
+        self._find_rollout()
+        for text in self._rollout.news() if self._rollout else ():
+            for record in self._records.feed(text):
+                self._take_record(record)
+        if self._limited and time.monotonic() - self._limited[0] > LONGEST_SILENCE_AFTER_429:
+            self.abandon(self._limited[1])
+
+    def conclude(self, exit: Exit) -> None:
+        super().conclude(exit)
+        self.poll()
+
+    def _find_rollout(self, skip_old: bool = False) -> None:
+        if self._rollout or not re.fullmatch(r"[\w-]+", self._id):
+            return
+        days = (datetime.now() + timedelta(days=shift) for shift in (0, -1, 1))
+        for day in days:
+            for path in (self._home / "sessions" / f"{day:%Y/%m/%d}").glob(f"rollout-*-{self._id}.jsonl"):
+                self._rollout = GrowingFile(path, path.stat().st_size if skip_old else 0)
+
+    def _take_record(self, record: Event) -> None:
+        match record:
+            case {"type": "token_usage_record", "payload": dict(call)}:
+                self._add(str(call.get("model") or self.request.agent.model), _counts(call.get("usage")))
+            case {"payload": {"type": "token_count", "rate_limits": {"credits": {"has_credits": True}} as limits}}:
+                windows = [mapping(limits.get(name)) for name in ("primary", "secondary")]
+                ends = [amount(w.get("resets_at")) for w in windows if amount(w.get("used_percent")) >= 100]
+                if ends:
+                    message = "the plan's usage is spent, and more would be paid from credits"
+                    self.abandon(self.fault("usage_limit", message, max(ends) or None))
+            case {"payload": {"type": "custom_tool_call_output", "output": str(output)}}:
+                if output.startswith("patch rejected"):
+                    self.deny(output)
+
+    def _take_total(self, total: tuple[float, ...]) -> None:
+        """Count what the rollout did not show. After a resume, the total is the whole thread's."""
+        earlier = self._resumed.counts if self._resumed else self._counts
+        missed = tuple(max(whole - seen, 0) for whole, seen in zip(total, self._counts, strict=True))
+        only_this_process = not self.usage.tokens and sum(total) <= sum(earlier)
+        self._add(self.request.agent.model, total if only_this_process else missed)
+
+    def _add(self, model: str | None, counts: tuple[float, ...]) -> None:
+        self._counts = tuple(old + new for old, new in zip(self._counts, counts, strict=True))
+        self.session = Session(self._id, self._counts) if self._id else None
+        self.spend(self.usage + _usage(model, counts))
+
+
+def _counts(usage: object) -> tuple[float, ...]:
+    return tuple(amount(mapping(usage).get(key)) for key in _COUNTS)
+
+
+def _usage(model: str | None, counts: tuple[float, ...]) -> Usage:
+    sent, cached, written, output = counts
+    return metered(model, input=sent, cached=cached, cache_written=written, output=output)
+
+
+def reset_time(message: str, now: datetime) -> float | None:
+    """When "try again at 2:09 PM" or "at Jan 3rd, 2027 2:09 PM" is, in local time. It omits the seconds."""
+    found = re.search(r"(?i)try again at (?:(\w{3} \d+)\w\w,( \d{4}) )?(\d+:\d\d [AP]M)", message)
+    if not found:
+        return None
+    day = found[1] + found[2] if found[1] else f"{now:%b %d %Y}"
+    try:
+        return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp() + 60
+    except ValueError:
+        return None
+
+
+ADAPTER = CliAdapter(CodexCall)
