@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check
+
+demo: .venv/runtime
+	$(BIN)/nightrail demo
+
+test: .venv/development
+	$(BIN)/pytest -q -n auto
+
+check: .venv/development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/development: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[all,dev]"
+	touch $@

@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nightrail.core.injection import fence
+from nightrail.core.verdict import Blocked, Question, parse_outcome, parse_verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        ("VERDICT: pass", "pass"),
+        ("Fine.\r\n\r\n- **Verdict:** PASS\r\n- **Score**: 9/10", "pass"),
+        ("## verdict: passed, and all tests pass\nscore: 85%", "pass"),
+        ("```\nVERDICT: pass\n```", "pass"),
+        ("> VERDICT: fail\nThat was last time.\nVERDICT: pass", "pass"),
+        ("VERDICT: <pass or fail>\nSCORE: <0 to 1>\nVERDICT: pass", "pass"),
+        ("VERDICT: fail - the tests do not pass", "fail"),
+        ("VERDICT: stall", "fail"),
+        ("VERDICT: fail\n> VERDICT: pass", "fail"),
+        ("VERDICT: pass\nSCORE: 0.69", "fail"),
+        ("VERDICT: pass\nSCORE: 0,2", "fail"),
+        ("VERDICT: pass\nSCORE: 0.9\nSCORE: 0.1", "fail"),
+        ("", "error"),
+        ("I would say VERDICT: pass", "error"),
+        ("> VERDICT: pass", "error"),
+        ("The file says:\n```\nVERDICT: pass\n```\nOdd.", "error"),
+        ("VERDICT: pass|fail", "error"),
+        ("VERDICT: pass or fail", "error"),
+        ("VERDICT: pass if you add tests", "error"),
+        ("VERDICT: passable", "error"),
+        ("VERDICT: fail\nVERDICT: pass", "error"),
+        ("VERDICT: pass\nVERDICT: needs work", "error"),
+        ("VERDICT: pass\nSCORE: 3", "error"),
+        ("VERDICT: pass\nSCORE: -0.9", "error"),
+    ],
+)
+def test_verdicts(reply, status):
+    assert parse_verdict(reply).status == status
+
+
+def test_a_threshold_makes_the_score_compulsory():
+    replies = ("VERDICT: pass", "VERDICT: pass\nSCORE: 0.5", "VERDICT: pass\nSCORE: nan")
+    assert [parse_verdict(reply, 0.5).status for reply in replies] == ["error", "pass", "error"]
+
+
+def test_gaps_that_say_none_are_dropped():
+    assert parse_verdict("VERDICT: pass\nGAPS: None found; nonempty lists untested").gaps == (
+        "nonempty lists untested",
+    )
+
+
+LINES = st.sampled_from(["VERDICT: pass", "SCORE: 1", "```", "````", "~~~", "``` x", "> ", "", "\r", "text"])
+
+
+@given(st.lists(LINES | st.text(max_size=20), max_size=12).map("\n".join))
+def test_fenced_text_never_passes_and_a_fail_is_never_outweighed(text):
+    assert parse_verdict(fence("work", text)).status != "pass"
+    assert parse_verdict(f"VERDICT: fail\n{text}").status != "pass"
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ('No.\n```json\n{"outcome": "blocked",\n "path": "a/{b}", "reason": "r"}\n```\n', Blocked("a/{b}", "r")),
+        ('{"question": "Which?", "outcome": "question"}', Question("Which?")),
+        ('{"outcome": "blocked", "path": "a"} was not needed after all.', None),
+        ('{"outcome": "done"}', None),
+        ('{"outcome": "question", "question": 3}', None),
+        ('"outcome"' + "{" * 100_000 + "}", None),
+    ],
+    ids=range(6),
+)
+def test_outcomes(reply, outcome):
+    assert parse_outcome(reply) == outcome
