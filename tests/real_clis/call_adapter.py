@@ -1,0 +1,47 @@
+"""Makes the adapter calls that a JSON file describes, and prints the replies. Runs inside the namespace."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from nightrail.agents.base import Request
+from nightrail.agents.registry import get_adapter
+from nightrail.core.loop import Agent
+
+
+class Watch:
+    def __init__(self, stop_file):
+        self.stop_file, self.tokens = stop_file, 0
+
+    def output(self, text):
+        sys.stderr.write(text)
+
+    def spent(self, usage):
+        self.tokens = usage.tokens
+
+    def stopped(self):
+        """Only once usage has been reported, which shows that it is reported live."""
+        return bool(self.stop_file and self.tokens and Path(self.stop_file).exists())
+
+
+def main(path):
+    plan = json.loads(path.read_text())
+    agent = msgspec.convert(plan["agent"], Agent)
+    replies, session = [], None
+    for fields in plan["requests"]:
+        watch = Watch(fields.pop("stop_file", None))
+        prompt, folder = fields.pop("prompt", "Make the greeting new."), Path(tempfile.mkdtemp(dir=path.parent))
+        (folder / "prompt").write_text(prompt)
+        fields["readable"] = tuple(map(Path, fields.get("readable", ())))
+        request = Request(agent=agent, prompt=prompt, cwd=Path.cwd(), folder=folder, session=session, **fields)
+        reply = get_adapter(agent.adapter).call(request, watch)
+        replies.append(reply)
+        session = reply.session
+    sys.stdout.buffer.write(msgspec.json.encode(replies))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
