@@ -120,8 +120,8 @@ class Board:
             return f'the probe "{step.probe}" failed'
         if step.kind == "check" or not step.votes:
             return ""
-        peers = self._peers[step.id]
-        if not self._winnable(facts, {peer.id for peer in peers}):
+        failed_peers = [peer.id for peer in self._peers[step.id] if facts.failed(peer.id)]
+        if failed_peers and not self._winnable(facts, failed_peers):
             return "the work has already failed"
         if moot == "lost":
             return "the pass has already failed"
@@ -142,8 +142,6 @@ class Board:
     def _winnable(self, facts: Facts, decided: Collection[str]) -> bool:
         """Whether the pass could be won, were all but the failures among `decided` to pass."""
         lost = {name for name in decided if facts.failed(name)}
-        if not lost:
-            return True
         voters = self._counted(facts)
         if any(step.vetoes and step.id in lost for step in voters):
             return False

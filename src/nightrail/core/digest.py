@@ -11,6 +11,7 @@ from typing import NamedTuple
 FEEDBACK_CHARS = 8000
 HEAD_LINES, TAIL_CHARS, LINE_CHARS = 5, 2000, 400
 BEFORE, AFTER = 2, 6  # lines kept around a line that looks like a failure
+FLOOD = 500  # so many like lines are noise, even if each says ERROR
 MOST_SHAPES, MOST_SUSPECTS = 50_000, 60
 
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?)|[\x00-\x08\x0b-\x1f\x7f]")
@@ -67,7 +68,9 @@ def excerpt(read: Callable[[], Iterable[str]], *, failed: bool = True) -> Digest
     def suspicion(line: str) -> float:
         # In a flood of like lines the odd one out is the news, whatever its words.
         rarity = 1 / (shapes[hash(line.translate(DIGITS))] or 1)
-        return rarity + (4 * (1 + rarity) if ALARM.search(line) else 2 * rarity if DOUBT.search(line) else 0)
+        if ALARM.search(line):
+            return 4 * (1 + rarity) if rarity > 1 / FLOOD else 0.5
+        return rarity * (3 if DOUBT.search(line) else 1)
 
     scores = ((suspicion(line), -number) for number, line in enumerate(read() if failed else ()))
     suspects = heapq.nlargest(MOST_SUSPECTS, scores)

@@ -70,4 +70,6 @@ def _compile(patterns: list[str], ignore_case: bool) -> re.Pattern[str] | None:
     from wcmatch import glob  # most loops have no wildcard, and need not pay for the import
 
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | (glob.IGNORECASE if ignore_case else glob.CASE)
-    return re.compile("|".join(glob.translate(patterns, flags=flags, limit=0)[0]))
+    # Brackets may also be part of a name, as in `app/[id]/*.tsx`.
+    literal = [pattern.replace("[", r"\[").replace("]", r"\]") for pattern in patterns if "[" in pattern]
+    return re.compile("|".join(glob.translate([*patterns, *literal], flags=flags, limit=0)[0]))

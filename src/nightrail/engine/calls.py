@@ -63,12 +63,14 @@ class Caller:
         self.retries = self.windows = 0
         self.asked_again = job.step.id in run.state.walk.asked_again
         self.session: object = None
+        self.hungry = False
 
     def answer(self) -> Outcome:
         job = self.job
         while True:
             call = self.run.next_call()
-            share = self.wallet.take(call, self.agent, job.contenders, job.cancel.is_set)
+            # One that has used up a share gets all that is free: better to finish one answer than to starve several.
+            share = self.wallet.take(call, self.agent, (lambda: 1) if self.hungry else job.contenders, job.cancel.is_set)
             if share is None:
                 return self._concluded(Outcome.failed(Fault("stopped", "stopped before its call")))
             agent, reply = self.agent, self._attempt(call, share)
@@ -145,7 +147,7 @@ class Caller:
         if self.wallet.exhausted():
             return None
         if fault.kind in ("budget", "stopped") and reply.usage.dollars > 0:
-            self.session = reply.session
+            self.session, self.hungry = reply.session, True
             return "going on with what the other agents leave of the budget", 0
         if fault.kind == "unclear" and not self.asked_again:
             self.asked_again = True

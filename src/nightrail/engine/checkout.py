@@ -15,6 +15,7 @@ class Checkout:
         self.tree = folder.tree  # what the folder should hold; what checks leave in it comes on top
         self.unwatched = False  # whether time has passed since the last look
         self.exposed = False  # whether, in that time, a node could have written here
+        self._saw_git = (run.store.top / ".git").exists()
         self._records = run.folder / "repository"
 
     def guard_repository(self) -> None:
@@ -27,6 +28,9 @@ class Checkout:
     def mend_repository(self) -> bool:
         """Undo what an unsandboxed node did to the repository or the state. True if it also wiped the user's work."""
         run, repository = self.run, self.run.store.repository
+        if not (repository or self._saw_git) and (run.store.top / ".git").exists():
+            self._saw_git = True
+            run.alert("git-created", "warning", "the work made a .git folder: read its config and hooks before you use it")
         if run.state.sandboxed:
             return False
         if run.store.mend():

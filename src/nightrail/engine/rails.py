@@ -44,7 +44,7 @@ class Rails:
         elif self._judged != (state.base, state.tree, everything):
             self._judged = (state.base, state.tree, everything)
             found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
-            if changes and (isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps):
+            if (changes or state.strongest) and (isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps):
                 with run.store.readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
                     closed = self.policy.closed(changes)
                     found["protect"] |= self._tampering(closed, before, after)
@@ -108,7 +108,8 @@ class Rails:
         from nightrail.engine.registries import look_up
 
         added = added_dependencies(changes, before=before, after=after)
-        for lookup in look_up([each for each in added if each not in self._lookups], self.run.store.root, before):
+        new = [each for each in added if each not in self._lookups]
+        for lookup in look_up(new, self.run.store.root, before, started_at=self.run.state.started.ts / 1000):
             self._lookups[lookup.dependency] = lookup
             if lookup.status == "young":
                 self.run.alert("young-dependency", "info", lookup.detail)

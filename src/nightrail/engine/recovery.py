@@ -28,7 +28,8 @@ def recover(checkout: Checkout) -> None:
     if writer or not inside:
         checkout.take_in("crash", seen, now, sorted(suspects), writer)
     # What is left over was made by a verifier, and is dropped.
-    checkout.tree = store.overlay(now, state.tree, suspects)
+    added = {change.path for change in store.changes(state.tree, now) if change.kind == "added"}
+    checkout.tree = store.overlay(now, state.tree, suspects | added)
     checkout.hold(state.tree, "left by a check or review that was cut off")
     if crashed:
         _count_cut_off_calls(checkout)

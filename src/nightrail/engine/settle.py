@@ -1,6 +1,7 @@
 """Accounting for what a finished node did to the files: merging a writer's work, and undoing a verifier's."""
 
 from nightrail.core.errors import Fault
+from nightrail.core.events import FolderChanged
 from nightrail.core.graph import Step
 from nightrail.core.verdict import Verdict
 from nightrail.engine.job import Outcome
@@ -35,6 +36,8 @@ def settle_verifier(sites: Sites, site: Site, step: Step, outcome: Outcome) -> N
         return
     checkout.mend_repository()
     now = site.folder.snapshot()
+    if site.in_place and now != state.folder:
+        run.emit(FolderChanged(tree=now))  # so that after a crash these files are not taken for the user's
     if step.kind == "check":
         edits = [change for change in run.store.changes(site.tree, now) if change.kind != "added"]
     else:

@@ -1,6 +1,7 @@
 """A folder on disk, as a tree: take a snapshot of it, or make it hold another."""
 
 import os
+import shutil
 import stat
 import time
 from collections.abc import Collection, Iterable
@@ -25,6 +26,7 @@ class Folder:
         self.tree = ""  # what the folder held when it was last looked at
         self._outside = {store.inner(name) for name in STATE_FOLDERS}
         self._config = store.inner(".looply/config.yaml")
+        self._new_repositories: set[str] = set()
         self._recent: dict[str, int] = {}
         self._index_stamp: tuple[int, int] | None = None
         index.with_name(f"{index.name}.lock").unlink(missing_ok=True)  # a killed runner's
@@ -68,6 +70,7 @@ class Folder:
         statuses = dict(zip(fields[1::2], fields[::2], strict=True))
         # git compares times in whole seconds, so it misses a second edit that keeps the size and the mtime.
         unseen = {path for path, ctime in self._recent.items() if path not in statuses and self._ctime(path) != ctime}
+        self._recent = {path: ctime for path, ctime in self._recent.items() if path not in statuses}
         edited = unseen.union(path for path, status in statuses.items() if status != "D")
         present = self._note_recent({*edited, *also, *filter(self._is_work, untracked)})
         if statuses or unseen or present or not self.tree:
@@ -85,6 +88,8 @@ class Folder:
             nested = [path for path in found if path.endswith("/") and self._is_work(path[:-1])]
             if not nested:
                 return found
+            if self.tree:
+                self._new_repositories.update(nested)
             # git looks into a nested repository only if the index has an entry below it.
             marks = (f"100644 {EMPTY_BLOB}\t{path}.nightrail-mark" for path in nested)
             self.git.run("update-index", "-z", "--index-info", stdin=joined(marks))
@@ -114,12 +119,12 @@ class Folder:
 
     def in_the_way(self, tree: str) -> list[str]:
         """Files that no snapshot holds, and that a checkout of `tree` would overwrite."""
-        found = []
-        for change in self.store.changes(self.tree, tree):
-            if change.kind == "added":
-                found += [name for name in lineage(change.path) if not (self.root / name).is_dir()]
-                found += files_below(self.root, change.path)
-        return [path for path in found if os.path.lexists(self.root / path)]
+        changes = self.store.changes(self.tree, tree)
+        found = set()
+        for path in (change.path for change in changes if change.kind == "added"):
+            blocker = next((name for name in reversed([*lineage(path)]) if not _is_folder(self.root / name)), None)
+            found.update([blocker] if blocker else files_below(self.root, path))
+        return [path for path in found.difference(each.path for each in changes if each.kind != "added") if os.path.lexists(self.root / path)]
 
     def checkout(self, tree: str) -> None:
         """Make the folder hold `tree`. Take a snapshot first: what it held is overwritten."""
@@ -134,9 +139,18 @@ class Folder:
             # git knows only the executable bit, and a private file must stay private.
             if old & 0o044 != 0o044 and (status := self._stat(path)) and stat.S_ISREG(status.st_mode):
                 (self.top / path).chmod(stat.S_IMODE(status.st_mode) & (old | 0o700))
+        self._shelve_emptied_repositories(paths)
         self._note_recent(paths)
         self._forget_bytecode(paths)
         self.tree, self._index_stamp = tree, self._stamp()
+
+    def _shelve_emptied_repositories(self, removed: Collection[str]) -> None:
+        """A nested repository that came with the work goes with it, into the store."""
+        for name in list(self._new_repositories):
+            folder = self.top / name
+            if any(path.startswith(name) for path in removed) and folder.is_dir() and os.listdir(folder) == [".git"]:
+                shutil.move(folder, self.store.folder / f"shelved-{time.time_ns()}")
+                self._new_repositories.remove(name)
 
     def _is_work(self, path: str) -> bool:
         return path == self._config or not any(name in self._outside for name in lineage(path))
@@ -189,6 +203,10 @@ class Folder:
         except FileNotFoundError:
             return 0, 0
         return status.st_ino, status.st_ctime_ns
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def files_below(root: Path, folder: str) -> list[str]:
