@@ -1,0 +1,24 @@
+"""Which project a folder belongs to, and where its config is."""
+
+from pathlib import Path
+
+from nightrail.core.loop import CONFIG_NAMES
+
+
+def find_project(cwd: Path) -> tuple[Path, Path | None]:
+    """The project's root and its config file, looking upwards from `cwd` as far as the top of the repository."""
+    cwd, home = cwd.resolve(), Path.home().resolve()
+    for folder in (cwd, *cwd.parents):
+        # A dotfiles repository or a stray config must not turn the whole home folder into the project.
+        if folder != cwd and home.is_relative_to(folder):
+            break
+        if found := configs_in(folder):
+            return folder, found[0]
+        if (folder / ".git").exists():
+            return folder, None
+    return cwd, None
+
+
+def configs_in(folder: Path) -> list[Path]:
+    """The config files of one folder. The first is the one in force."""
+    return [folder / name for name in CONFIG_NAMES if (folder / name).is_file()]
