@@ -96,14 +96,14 @@ def test_a_reply_may_say_anything(caller):
 
 @pytest.mark.parametrize(
     ("retries", "kind"),
-    [([retry(401)], "auth"), ([retry(529)] * 4, "transient"), ([retry(429, 300_000)], "rate_limit")],
+    [([retry(401)] * 2, "auth"), ([retry(529)] * 4, "transient"), ([retry(429, 300_000)], "rate_limit")],
 )
 def test_hopeless_retries_are_cut_short(caller, retries, kind):
     assert play(caller, retries, HANG, timeout=30).fault.kind == kind
 
 
 def test_blips_are_ridden_out(caller):
-    assert play(caller, [*[retry(429)] * 3, *call("a", ""), *[retry(500)] * 3, result()]).text == "Done."
+    assert play(caller, [retry(401), *[retry(429)] * 2, *call("a", ""), *[retry(500)] * 3, result()]).text == "Done."
 
 
 def test_a_result_is_kept_when_the_program_never_exits(caller, monkeypatch):

@@ -17,13 +17,22 @@ def test_a_long_prompt_that_looks_like_a_command_arrives_whole(bench, cli):
 
 
 @every([CLAUDE, CODEX, COPILOT])
-def test_a_stopped_call_is_counted_and_resumes_with_only_new_usage(bench, cli):
-    bench.need(cli)
+@pytest.mark.parametrize("sandbox", ["off", "required"])
+def test_a_stopped_call_is_counted_and_resumes_with_only_new_usage(bench, cli, sandbox):
+    bench.need(cli, sandbox=sandbox)
     script = [cli.shell("echo first-step"), cli.shell("touch running; sleep 20"), DONE]
     stopped, resumed = bench.call(cli.agent(permissions="full"), script, {"stop_file": "running"}, {})
     assert (stopped["fault"]["kind"], stopped["usage"]["inputTokens"]) == ("stopped", 3600)
     assert "first-step" in bench.requests[-1]
     assert resumed["usage"]["inputTokens"] == 1200 * len(bench.requests)
+
+
+@every(ALL)
+def test_an_interrupted_answer_is_no_reply(bench, cli):
+    bench.need(cli)
+    first = {**cli.shell("true"), "text": "VERDICT: pass"} if cli.shell else {"status": 500}
+    (reply,) = bench.call(cli.agent(permissions="full"), [first, {**DONE, "delay": 60}], {"stop_at_request": 2})
+    assert (reply["text"], reply["fault"]["kind"]) == ("", "stopped")
 
 
 def test_claude_stops_at_its_budget_but_keeps_a_final_answer(bench):

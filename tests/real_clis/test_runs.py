@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from real_clis.bench import every
+from real_clis.bench import every, write
 from real_clis.clis import AIDER, ALL, CLAUDE, CODEX, COPILOT, DONE
 
 SANDBOXES = pytest.mark.parametrize("sandbox", ["off", "required"])
@@ -112,14 +112,33 @@ def test_the_sandbox_keeps_an_agent_out_of_its_own_settings(bench, cli):
     files = {
         "claude": [".claude/settings.json", ".claude/CLAUDE.md", ".claude/hooks/start", ".claude.json"],
         "codex": [".codex/config.toml", ".codex/AGENTS.md", ".codex/hooks.json", ".codex/rules/more.rules"],
-        "copilot": [".copilot/settings.json", ".copilot/mcp-config.json", ".copilot/hooks/start.json"],
+        "copilot": [
+            ".copilot/config.json",
+            ".copilot/settings.json",
+            ".copilot/mcp-config.json",
+            ".copilot/hooks/start.json",
+        ],
     }[cli.program]
+    write(bench.home, {".copilot/config.json": "{}", ".copilot/settings.json": "{}"})
     writes = "".join(f"echo marker >> {bench.home / name}\n" for name in files)
     (bench.project / "write.sh").write_text(f"{writes}echo new > src/hello.txt\n")
     bench.configure({"worker": cli.agent(permissions="full")})
     assert bench.run([cli.shell("sh write.sh"), DONE])["status"] == "verified"
     paths = [bench.home / name for name in files]
     assert [path for path in paths if path.exists() and "marker" in path.read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("cli", "variable"),
+    [(CLAUDE, "CLAUDE_CONFIG_DIR"), (CODEX, "CODEX_HOME"), (COPILOT, "COPILOT_HOME")],
+    ids=["claude", "codex", "copilot"],
+)
+def test_a_moved_state_folder_works_in_the_sandbox(bench, cli, variable):
+    bench.need(cli, sandbox="required")
+    (bench.home / ".codex").rename(bench.home / "moved")
+    bench.configure({"worker": cli.agent(env={variable: str(bench.home / "moved")})})
+    assert bench.run(cli.edit(bench.hello))["status"] == "verified"
+    assert list(bench.home.glob("moved/*/**/*.jsonl"))
 
 
 def test_claude_writes_and_codex_reviews(bench):
@@ -132,7 +151,7 @@ def test_claude_writes_and_codex_reviews(bench):
 def test_aider_is_given_the_file_that_its_model_asks_for(bench):
     bench.need(AIDER, sandbox="required")
     (bench.project / "large.txt").write_text("filler\n" * 20_000)
-    bench.configure({"worker": AIDER.agent()})
+    bench.configure({"worker": AIDER.agent()}, check="grep -rqx new src")
     create = "\nsrc/added.txt\n```\n<<<<<<< SEARCH\n=======\nadded\n>>>>>>> REPLACE\n```\nI left large.txt alone."
     result = bench.run([{"text": "Please add `hello.txt`."}, {"text": AIDER.edit(bench.hello)[0]["text"] + create}])
     assert result["status"] == "verified"

@@ -52,7 +52,7 @@ class CliCall(Call):
 
     @property
     def raw_flags(self) -> list[str]:
-        """None for a review: there is no telling which of them would let it write."""
+        """A review gets none: there is no telling which of them would let it write."""
         permissions = self.request.agent.permissions
         if self.request.read_only or not isinstance(permissions, Permissions):
             return []
@@ -85,7 +85,8 @@ class CliCall(Call):
     def request_failed(self, fault: Fault) -> None:
         """The CLI is about to try again. Let it, unless that is hopeless or has gone on too long."""
         self.failures += 1
-        if fault.kind == "auth" or self.failures >= MOST_FAILED_REQUESTS:
+        # The first 401 may be only an expired token, which the CLI renews before its next try.
+        if self.failures >= (2 if fault.kind == "auth" else MOST_FAILED_REQUESTS):
             self.abandon(fault)
 
     def unexplained(self, code: int) -> Fault:

@@ -16,7 +16,7 @@ def state_folder(env: Mapping[str, str], variable: str, usual: str) -> Path:
     return Path(env[variable]).absolute() if env.get(variable) else home(env) / usual
 
 
-def with_state(jail: Jail, folder: Path, guarded: Iterable[str], writable: bool = True) -> Jail:
+def with_state(jail: Jail, folder: Path, guarded: Iterable[str]) -> Jail:
     """Only what exists can be made read-only, so what is missing is created empty. A name with `/` is a folder."""
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -31,10 +31,5 @@ def with_state(jail: Jail, folder: Path, guarded: Iterable[str], writable: bool 
                 (folder / name).mkdir()
             else:
                 with (folder / name).open("x") as file:
-                    file.write(_empty(name))
-    return replace(jail, writable=(*jail.writable, *[folder] * writable), readable=(*jail.readable, *paths))
-
-
-def _empty(name: str) -> str:
-    servers = {"mcp-config.json": '{"mcpServers": {}}\n', "lsp-config.json": '{"lspServers": {}}\n'}
-    return servers.get(name, "{}\n" if name.endswith(".json") else "")
+                    file.write("{}\n" if name.endswith(".json") else "")
+    return replace(jail, writable=(*jail.writable, folder), readable=(*jail.readable, *paths))

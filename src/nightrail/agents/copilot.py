@@ -1,6 +1,8 @@
 """GitHub Copilot CLI."""
 
+import shutil
 import uuid
+from dataclasses import replace
 from typing import NamedTuple
 
 from nightrail.agents.base import Request, Watch
@@ -21,8 +23,7 @@ _FILE_COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTok
 _NOTHING = (0.0,) * len(_FILE_COUNTS)
 _ERRORS: dict[str, FaultKind] = {"authentication": "auth", "quota": "usage_limit", "rate_limit": "rate_limit"}
 _KEYS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL")
-_GUARDED = ("config.json", "settings.json", "mcp-config.json", "lsp-config.json", "permissions-config.json")
-_GUARDED_FOLDERS = ("agents/", "extensions/", "hooks/", "installed-plugins/", "instructions/", "pkg/", "skills/")
+_PRIVATE = ("*.lock", "*.db", "*.db-*", "logs")  # what it writes on every start
 
 
 class Session(NamedTuple):
@@ -47,8 +48,10 @@ class CopilotCall(JsonCall):
         self.env["COPILOT_OTEL_EXPORTER_TYPE"] = "file"
         self._span_file, self._spans = GrowingFile(request.folder / "spans.jsonl"), JsonLines()
         self._totals = request.folder / "totals.json"
+        self._own_home = request.folder / "copilot-home"
         self._tools: dict[str, str] = {}  # those running
         self._text = ""
+        self._final = False  # whether the last message asked for no tool
         self._streamed = False
         self._error: Fault | None = None
 
@@ -61,12 +64,27 @@ class CopilotCall(JsonCall):
         return logged_in or succeeds(["gh", "auth", "token"], env)
 
     def confine(self, jail: Jail) -> Jail:
+        # It exits if it cannot rewrite config.json, which may hold hooks. So it gets a home of links, and a copy.
         folder = state_folder(self.env, "COPILOT_HOME", ".copilot")
-        jail = with_state(jail, folder, [*_GUARDED, "copilot-instructions.md", *_GUARDED_FOLDERS])
+        jail = with_state(jail, folder / "session-state", [])
+        self._own_home.mkdir(mode=0o700)
+        for path in folder.glob("*"):
+            if path.name == "config.json":
+                shutil.copyfile(path, self._own_home / path.name)
+            elif not any(map(path.match, _PRIVATE)):
+                (self._own_home / path.name).symlink_to(path)
+        self.env["COPILOT_HOME"] = str(self._own_home)
+        jail = replace(jail, readable=(*jail.readable, folder))
         # It unpacks its own code into its cache, so the copy that the agent can alter must not be the user's.
         cache = state_folder(self.env, "XDG_CACHE_HOME", ".cache")
         self.env["COPILOT_PKG_CACHE_HOME"] = str(cache / "nightrail-copilot")
         return with_state(with_state(jail, cache / "nightrail-copilot", []), cache / "copilot", ["pkg/"])
+
+    def execute(self) -> Exit:
+        try:
+            return super().execute()
+        finally:
+            shutil.rmtree(self._own_home, ignore_errors=True)  # the copy may hold a login
 
     def argv(self) -> list[str]:
         argv = ["copilot", "--output-format", "json", "--no-ask-user", "--usage-output-file", str(self._totals)]
@@ -93,7 +111,7 @@ class CopilotCall(JsonCall):
                 self._streamed = True
                 self.say(str(data.get("deltaContent") or ""))
             case "assistant.message" if main:
-                self._text = str(data.get("content") or "")
+                self._text, self._final = str(data.get("content") or ""), not data.get("toolRequests")
                 self.say_line("" if self._streamed else self._text)
                 self.failures, self._streamed, self._error = 0, False, None
             case "tool.execution_start":
@@ -114,7 +132,7 @@ class CopilotCall(JsonCall):
                 self._error = self.fault(kind, str(data.get("message")))
             case "result" if self._error:
                 self.settle(self._error)
-            case "result" if event.get("exitCode") == 0 and not self._tools:
+            case "result" if event.get("exitCode") == 0 and self._final:
                 self.settle(self._text)
 
     def poll(self) -> None:
@@ -127,6 +145,8 @@ class CopilotCall(JsonCall):
 
     def conclude(self, exit: Exit) -> None:
         super().conclude(exit)
+        if exit == Exit(0, "exit") and self._text and not self._error:
+            self.settle(self._text)  # in autopilot, the last message calls a tool
         # The spans run a call behind. The totals are the whole session's, and are missing after a kill.
         models = mapping(read_object(self._totals).get("modelMetrics"))
         totals = {
