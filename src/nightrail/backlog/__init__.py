@@ -1,0 +1,1 @@
+"""Items, rounds, landings and the exemption door."""
