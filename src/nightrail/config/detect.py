@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nightrail.config.detect_python import python_checks, python_tool
 from nightrail.config.files import text_of
-from nightrail.core.loop import Check
+from nightrail.core.loop import Agent, Check
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex", "copilot-cli": "copilot", "aider": "aider"}  # best worker first
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -18,6 +18,15 @@ _IDLE_COMMAND = re.compile(r"""echo\b("[^"]*"|'[^']*'|[^"'&|;])*|exit \d+|true|:
 
 def installed_agents() -> list[str]:
     return [adapter for adapter, program in PROGRAMS.items() if shutil.which(program)]
+
+
+def agent_named(given: str) -> Agent:
+    """An agent as a command line names it: ADAPTER or its program, either with :MODEL, or a shell command."""
+    name, _, model = given.partition(":")
+    if " " in name or "/" in name:
+        return Agent(adapter="shell", command=given)
+    adapters = {program: adapter for adapter, program in PROGRAMS.items()}
+    return Agent(adapter=adapters.get(name, name), model=model or None)
 
 
 def detect_checks(root: Path) -> list[Check]:

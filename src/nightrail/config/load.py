@@ -24,13 +24,17 @@ class Loaded(Struct, frozen=True):
 
 
 def load(path: Path) -> Loaded:
-    from nightrail.config.reader import read_yaml  # a loop built in Python does not pay for PyYAML
-
     try:
-        loop, lines = build(read_yaml(_read_text(path)))
+        loop, lines = parse(_read_text(path))
     except InvalidConfig as error:
         raise InvalidConfig([structs.replace(finding, file=shown(path)) for finding in error.findings]) from None
     return Loaded(loop, path, lines)
+
+
+def parse(text: str) -> tuple[Loop, dict[KeyPath, int]]:
+    from nightrail.config.reader import read_yaml  # a loop built in Python does not pay for PyYAML
+
+    return build(read_yaml(text))
 
 
 def validate(loop: Loop) -> Loop:

@@ -32,6 +32,9 @@ def problems(loop: Loop, graph: Graph) -> Iterator[Problem]:
             )
         if step.node.role == "executor" and not graph.descendants[step.id] & voters:
             yield warning("L010", key, f"no verifier comes after {who}. Name it in the `after` of a check or review.")
+        if step.node.blind and step.kind == "review" and graph.writers.isdisjoint(step.inputs):
+            message = f"`blind` hides a writer's reply, and {who} names no writer in `of` or `after`."
+            yield warning("L013", (*key, "blind"), message)
         if step.node.rounds != 1 and not step.planning:
             yield warning(
                 "L021", (*key, "rounds"), f"`rounds` has no effect on {who}. It is for planners and their critics."

@@ -22,7 +22,7 @@ READERS: dict[str, tuple[tuple[str, ...], str, Level]] = {
     "threshold": (_REVIEWS, "L021", "warning"),
     "weight": (_VERIFIERS, "L021", "warning"),
     "timeout_ms": ((*_AGENTS, "tester"), "L021", "warning"),
-    "always": (_VERIFIERS, "L021", "warning"),
+    "always": (("tester", *_REVIEWS), "L021", "warning"),
     "required": (("tester", "gate"), "L021", "warning"),
     "blind": (_REVIEWS, "L013", "warning"),
     "context": (_WRITERS, "L014", "warning"),
@@ -52,8 +52,6 @@ def _node(who: str, node: Node, key: KeyPath, all_pass: bool) -> Iterator[Proble
         yield warning("L011", (*key, "probe"), f"`probe` has no effect on {who}, which is no panel.")
     elif node.probe and not all_pass:
         yield warning("L012", (*key, "probe"), f"`probe` has no effect on {who} unless the policy is all-pass.")
-    if node.blind and node.role in _REVIEWS and node.of is None:
-        yield warning("L013", (*key, "blind"), f"`blind` hides the reply that `of` names, and {who} has no `of`.")
     if not node.required and all_pass and node.role in ("tester", "gate"):
         message = f"`required: false` has no effect under all-pass: {who} must still pass. Use quorum or weighted."
         yield warning("L022", (*key, "required"), message)

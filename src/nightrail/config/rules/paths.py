@@ -42,6 +42,8 @@ def _missed_env_file(pattern: str, key: KeyPath, patterns: list[str], files: Lis
 
 
 def _matches(pattern: str, key: KeyPath, root: Path, files: Listing) -> bool:
+    if key == _ENV_FILES and os.path.isfile(root / pattern):
+        return True  # an env file may lie outside the project
     path = normalise(pattern)
     if ".." in path.split("/"):
         return False

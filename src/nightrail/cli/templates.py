@@ -1,0 +1,19 @@
+"""`templates`."""
+
+import click
+
+from nightrail.cli.text import json_option, print_json
+
+
+@click.command("templates")
+@json_option
+def command(as_json: bool) -> None:
+    """List the loops that `init` can write."""
+    from nightrail.config.templates import TEMPLATES
+
+    if as_json:
+        print_json([{"name": name, "description": template.summary} for name, template in TEMPLATES.items()])
+        return
+    width = max(map(len, TEMPLATES))
+    for name, template in TEMPLATES.items():
+        click.echo(f"{name:{width}}  {template.summary}")
