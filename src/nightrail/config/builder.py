@@ -62,7 +62,7 @@ class _Builder:
         match tree, form:
             case Mapping(), inspect.StructType():
                 return self.section(tree, form, path, line)
-            case Scalar(), inspect.StructType() if form.cls is Check and tree.value is not None and tree.text:
+            case Scalar(), inspect.StructType() if form.cls is Check and tree.value is not None:
                 return self.section(Mapping({"run": Entry(tree, line)}), form, path, line)
             case Mapping(), inspect.DictType():
                 return {

@@ -8,7 +8,7 @@ from nightrail.core.loop import Loop
 
 ANCHOR_PREFIX = "x-"
 # Beside keywords, a lone string is a glob only if it looks like one: `protect: tets` must not protect nothing.
-LOOKS_LIKE_PATH = r"[/*?.\[]"
+LOOKS_LIKE_PATH = r"[/*?\[]|\.[A-Za-z0-9]"
 Number = inspect.IntType | inspect.FloatType
 
 

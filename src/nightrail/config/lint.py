@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from nightrail.config.findings import Finding, InvalidConfig
+from nightrail.config.limits import MAX_ERRORS
 from nightrail.config.load import Loaded, shown, validate
 from nightrail.config.rules import Problem, agents, flow, keys, settings, wiring
 from nightrail.core.graph import Graph
@@ -24,7 +25,7 @@ def lint(
     file = shown(loaded.path) if loaded else None
     findings = [
         Finding(problem.rule, problem.level, problem.message, loaded.line_of(problem.key) if loaded else None, file)
-        for problem in dict.fromkeys(_problems(loop, adapters, root))
+        for problem in dict.fromkeys(_until_enough(_problems(loop, adapters, root)))
     ]
     return sorted(findings, key=lambda finding: (finding.level != "error", finding.line or 0))
 
@@ -39,7 +40,17 @@ def require_sound(
     return findings
 
 
+def _until_enough(problems: Iterator[Problem]) -> Iterator[Problem]:
+    errors = 0
+    while errors < MAX_ERRORS and (problem := next(problems, None)):
+        errors += problem.level == "error"
+        yield problem
+
+
 def _problems(loop: Loop, adapters: Collection[str] | None, root: Path | None) -> Iterator[Problem]:
+    if too_large := list(wiring.sizes(loop)):
+        yield from too_large
+        return
     yield from agents.problems(loop, adapters)
     yield from settings.problems(loop)
     yield from keys.problems(loop)

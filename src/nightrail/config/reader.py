@@ -156,7 +156,7 @@ def _merged(entries: dict[str, Entry]) -> dict[str, Entry]:
 
 def _folded(text: str) -> str:
     """Join lines as YAML does in unquoted text: a line break is a space, and a blank line is a line break."""
-    joined = "\n".join(line.strip(" \t") for line in text.split("\n"))
+    joined = re.sub(r"(?<![ \t])[ \t]*\n[ \t]*|\n[ \t]*", "\n", text)
     return re.sub(r"\n(\n*)", lambda found: found[1] or " ", joined)
 
 

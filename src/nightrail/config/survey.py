@@ -33,5 +33,5 @@ def survey(root: Path) -> Survey:
 
 def as_glob(path: str) -> str:
     """A glob for one path, whatever its name. Bytes that are not UTF-8 cannot be written in the config."""
-    glob = re.sub("[\ud800-\udfff]+", "*", path)
+    glob = re.sub("[\ud800-\udfff]", "?", path)
     return f"./{glob}" if glob.startswith("!") else glob

@@ -10,6 +10,13 @@ import yaml
 from nightrail.config.findings import unreadable
 
 QUOTE_IT = "If this is text that holds YAML's own characters (such as : # * ` [ or {), put it in quotes."
+# What pasting and merging leave behind.
+_STRAYS = {
+    r"^[<=>]{7}": "is a merge conflict marker. Resolve the conflict.",
+    r"^```": "is a Markdown fence. Remove it.",
+    r"^\s*(//|/\*)": 'is a JavaScript comment. Start a comment with "#".',
+    "(^ *|[:-])\xa0": "has a no-break space. Type an ordinary one.",
+}
 
 
 def prepared(text: str) -> str:
@@ -33,15 +40,18 @@ def events(text: str) -> Iterator[Any]:
     except yaml.MarkedYAMLError as error:
         lines = text.removesuffix("\n").split("\n")
         index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
-        raise unreadable(_explain(error, lines[index], index), index + 1) from None
+        raise unreadable(_explain(error, lines, index), index + 1) from None
 
 
-def _explain(error: yaml.MarkedYAMLError, line: str, index: int) -> str:
-    if re.match(r" *\t", line) and "flow" not in (error.context or ""):
-        return "this line is indented with a tab, which YAML forbids. Use spaces."
-    if re.match(r"[<=>]{7}", line):
-        return "this line is a merge conflict marker. Resolve the conflict."
+def _explain(error: yaml.MarkedYAMLError, lines: list[str], index: int) -> str:
     begun = error.context_mark.line if error.context_mark else index
+    if re.match(r" *\t", lines[index]) and "flow" not in (error.context or ""):
+        return "this line is indented with a tab, which YAML forbids. Use spaces."
+    # The parser often stumbles a line after the cause.
+    for number in index, begun, index - 1:
+        for pattern, cause in _STRAYS.items():
+            if 0 <= number < len(lines) and re.search(pattern, lines[number]):
+                return f"not valid YAML: line {number + 1} {cause}"
     context = f", {error.context} begun on line {begun + 1}" if begun < index else ""
     if "escape" in (error.problem or "") or "hexdecimal" in (error.problem or ""):
         advice = "A backslash is special inside double quotes: use single quotes."

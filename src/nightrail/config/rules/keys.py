@@ -55,5 +55,5 @@ def _node(who: str, node: Node, key: KeyPath, all_pass: bool) -> Iterator[Proble
     if not node.required and all_pass and node.role in ("tester", "gate"):
         message = f"`required: false` has no effect under all-pass: {who} must still pass. Use quorum or weighted."
         yield warning("L022", (*key, "required"), message)
-    if node.agent is not None and isinstance(node.panel, list):
+    if node.agent is not None and node.panel and isinstance(node.panel, list):
         yield warning("L021", (*key, "agent"), f"`agent` has no effect on {who}, whose panel lists its agents.")

@@ -14,7 +14,7 @@ from nightrail.core.loop import Loop, Node, as_list
 
 def problems(loop: Loop) -> Iterator[Problem]:
     # Each stage takes for granted that those before it found nothing.
-    for stage in _sizes, _names, _nodes, _cycles:
+    for stage in _names, _nodes, _cycles:
         if found := list(islice(stage(loop), MAX_ERRORS)):
             yield from found
             return
@@ -24,12 +24,13 @@ def _width(node: Node) -> int:
     return len(node.panel) if isinstance(node.panel, list) else node.panel or 1
 
 
-def _sizes(loop: Loop) -> Iterator[Problem]:
-    nodes = nodes_of(loop)
+def sizes(loop: Loop) -> Iterator[Problem]:
+    """The limits, which every other rule takes for granted."""
+    nodes = nodes_of(structs.replace(loop, checks=[]))
     for name, node in nodes.items():
         if not 1 <= _width(node) <= MAX_PANEL:
             yield error("L016", ("graph", name, "panel"), f"panel {quoted(name)} must have 1 to {MAX_PANEL} members.")
-    if sum(min(_width(node), MAX_PANEL) for node in nodes.values()) > MAX_NODES:
+    if len(loop.checks) + sum(min(_width(node), MAX_PANEL) for node in nodes.values()) > MAX_NODES:
         yield error("L016", ("graph",), f"the loop has more than {MAX_NODES} nodes, checks and panel clones included.")
 
 
