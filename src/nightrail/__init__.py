@@ -30,20 +30,57 @@ if TYPE_CHECKING:
     from nightrail.core.usage import Usage
     from nightrail.engine.context import Approval, Stop
     from nightrail.journal.result import Result
+    from nightrail.sdk.backlog import add, items, work
     from nightrail.sdk.blocking import replay, resume, run, status, undo
-    from nightrail.sdk.concurrent import areplay, aresume, arun, astream, stream
+    from nightrail.sdk.concurrent import areplay, aresume, arun, astream, awork, stream
 
 __all__ = [
-    "Adapter", "Agent", "Approval", "Check", "ConfigError", "Fault", "Loop", "MockAdapter", "NightrailError", "Node",
-    "Permissions", "Rails", "Reply", "Request", "Result", "Sandbox", "Scope", "Stop", "Tally", "Usage", "VerdictRule",
-    "Watch", "Workspace", "areplay", "aresume", "arun", "astream", "events", "lint", "load", "replay", "resume", "run",
-    "status", "stream", "undo",
+    "Adapter",
+    "Agent",
+    "Approval",
+    "Check",
+    "ConfigError",
+    "Fault",
+    "Loop",
+    "MockAdapter",
+    "NightrailError",
+    "Node",
+    "Permissions",
+    "Rails",
+    "Reply",
+    "Request",
+    "Result",
+    "Sandbox",
+    "Scope",
+    "Stop",
+    "Tally",
+    "Usage",
+    "VerdictRule",
+    "Watch",
+    "Workspace",
+    "add",
+    "areplay",
+    "aresume",
+    "arun",
+    "astream",
+    "awork",
+    "events",
+    "items",
+    "lint",
+    "load",
+    "replay",
+    "resume",
+    "run",
+    "status",
+    "stream",
+    "undo",
+    "work",
 ]  # fmt: skip
 
 # Cheapest first: a name comes from the first of these that has it.
 _MODULES = (
     "core.errors", "core.usage", "core.loop", "config.load", "config.lint", "agents.base", "agents.mock",
-    "journal.result", "engine.context", "sdk.blocking", "sdk.concurrent",
+    "journal.result", "sdk.backlog", "engine.context", "sdk.blocking", "sdk.concurrent",
 )  # fmt: skip
 
 

@@ -19,7 +19,8 @@ def test_spend_passes_the_cap_by_one_model_call_an_agent_at_most(cap, slots, nee
     step, budget, running, calls, total = 0.1, Budget(Rails(max_cost_usd=cap), NO_USAGE), {}, 0, 0.0
     while running or (needs and not budget.exhausted()):
         calls += 1
-        if needs and len(running) < slots and (share := budget.grant(calls, slots, USEFUL_SHARE_USD)) is not None:
+        if needs and len(running) < slots and (share := budget.offer(slots, USEFUL_SHARE_USD)):
+            budget.reserve(calls, share)
             assert share >= USEFUL_SHARE_USD - 1e-6 or not running
             running[calls] = [needs.pop(), 0.0, share]
             continue

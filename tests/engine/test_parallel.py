@@ -20,7 +20,7 @@ def test_writers_overlap_unseen_by_each_other_and_are_merged(p):
     p.setup(agents, {**PAIR, "test": check("test -f x && test -f y", ["x", "y"])})
     p.write({"mine": "uncommitted"})
     assert p.run()["files"] == ["x", "y"]
-    assert (p.read("mine"), (p.out / "x").read_text()) == ("uncommitted", "?? x\n")
+    assert (p.read("mine"), (p.out / "x").read_text()) == ("uncommitted", "?? mine\n?? x\n")
 
 
 def test_edits_of_one_file_merge_and_a_conflict_runs_again_on_top(p):

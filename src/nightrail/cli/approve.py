@@ -14,28 +14,20 @@ MOST_LINES = 80
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-class TerminalApprover:
-    def __init__(self) -> None:
-        self._always: set[str] = set()
-
-    def __call__(self, approval: Approval) -> bool | str | None:
-        if approval.node in self._always:
-            return True
-        _show(approval, MOST_LINES)
-        while True:
-            click.echo(
-                "[y]es, [a]lways in this run, [n]o, [d] show it all, or say what to change: ", nl=False, err=True
-            )
-            answer = _read_line(approval)
-            if answer is None:
-                click.echo(err=True)
-                return None
-            word = answer.lower()
-            if word in ("a", "always"):
-                self._always.add(approval.node)
-            if word != "d":
-                return word in ("y", "yes", "a", "always") or (word not in ("", "n", "no") and answer)
-            _show(approval, None)
+def ask(approval: Approval, always: set[str]) -> bool | str | None:
+    _show(approval, MOST_LINES)
+    while True:
+        click.echo("[y]es, [a]lways in this run, [n]o, [d] show it all, or say what to change: ", nl=False, err=True)
+        answer = _read_line(approval)
+        if answer is None:
+            click.echo(err=True)
+            return None
+        word = answer.lower()
+        if word in ("a", "always"):
+            always.add(approval.node)
+        if word != "d":
+            return word in ("y", "yes", "a", "always") or (word not in ("", "n", "no") and answer)
+        _show(approval, None)
 
 
 def _show(approval: Approval, most: int | None) -> None:

@@ -102,10 +102,9 @@ def _logins(agents: dict[str, Agent]) -> Iterator[Finding]:
 
 
 def _trial(project: "Project") -> Iterator[Finding]:
-    from nightrail.engine.context import Hooks
-    from nightrail.engine.trial import try_checks
+    from nightrail.engine.trial import try_in_place
 
-    state = try_checks(project.loop, project.root, project.origin, Hooks())
+    state = try_in_place(project.loop, project.root, project.origin)
     assert state.ended
     if state.ended.abort_code:
         paths = "".join(f"\n{path}" for path in state.ended.paths or ())

@@ -4,21 +4,22 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from nightrail.cli.approve import TerminalApprover, someone_is_there
 from nightrail.cli.lines import line_for
 from nightrail.cli.report import report
 from nightrail.cli.text import print_json
 from nightrail.core.events import AnyEvent
-from nightrail.engine.context import Approval, Hooks, Stop
+from nightrail.engine.context import Approval, Approver, Hooks, Stop
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 
 if TYPE_CHECKING:
     from nightrail.cli.live import LiveView
+
+T = TypeVar("T")
 
 
 class PlainView:
@@ -48,8 +49,22 @@ def view_for(err: bool) -> "PlainView | LiveView":
     return LiveView(stream)
 
 
-def follow(operation: Callable[[Hooks], Result], *, as_json: bool, yes: bool) -> int:
-    view, stop, ask = view_for(err=as_json), Stop(), TerminalApprover()
+def attend(
+    operation: Callable[[Hooks], T],
+    *,
+    as_json: bool,
+    yes: bool = False,
+    attended: bool = True,
+    detached: bool = False,
+    on_state: Callable[[RunState], None] = lambda _: None,
+) -> tuple[T, int]:
+    """Show an operation's progress. Returns its value, and the exit code for the signal that ended it, or 0."""
+    begun = None
+    if detached:
+        from nightrail.cli.detach import detach
+
+        begun = detach(as_json)
+    view, stop = PlainView(as_json) if detached else view_for(err=as_json), Stop()
     signals: list[int] = []
 
     def on_signal(number: int, _frame: object) -> None:
@@ -58,24 +73,39 @@ def follow(operation: Callable[[Hooks], Result], *, as_json: bool, yes: bool) ->
         if len(signals) > 1:
             signal.signal(number, signal.SIG_DFL)  # a third ends the runner at once, and its nodes with it
 
-    def approve(approval: Approval) -> bool | str | None:
-        if yes or not someone_is_there():
-            return yes or None
-        with view.paused():
-            return ask(approval)
-
-    def on_state(state: RunState) -> None:
+    def see(state: RunState) -> None:
         view.state = state
+        on_state(state)
+        if begun:
+            begun(state)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup is obeyed
             signal.signal(number, on_signal)
+    approve = (lambda _: True) if yes else _at_the_terminal(view) if attended else None
     with view.showing():
-        result = operation(
-            Hooks(approve=approve, on_state=on_state, on_event=view.event, on_output=view.output, stop=stop)
-        )
-    assert view.state
-    click.echo(f"\n{report(view.state, result)}", err=as_json)
+        value = operation(Hooks(approve=approve, on_state=see, on_event=view.event, on_output=view.output, stop=stop))
+    return value, 128 + signals[0] if signals else 0
+
+
+def _at_the_terminal(view: "PlainView | LiveView") -> Approver:
+    always: set[str] = set()
+
+    def approve(approval: Approval) -> bool | str | None:
+        from nightrail.cli.approve import ask, someone_is_there
+
+        if approval.node in always or not someone_is_there():
+            return approval.node in always or None
+        with view.paused():
+            return ask(approval, always)
+
+    return approve
+
+
+def follow(operation: Callable[[Hooks], Result], *, as_json: bool, **manner: bool) -> int:
+    states: list[RunState] = []
+    result, signalled = attend(operation, as_json=as_json, on_state=states.append, **manner)
+    click.echo(f"\n{report(states[0], result)}", err=as_json)
     if as_json:
         print_json(result)
-    return 128 + signals[0] if signals else 0 if result.verified else 2
+    return signalled or (0 if result.verified and not result.commit_error else 2)

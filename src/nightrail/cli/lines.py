@@ -11,7 +11,9 @@ def line_for(event: ev.AnyEvent) -> str | None:
         case ev.RunStarted():
             sandbox = "sandboxed" if event.sandboxed else "no sandbox"
             replay = f", replaying {event.replay_of}" if event.replay_of else ""
-            return f"run {event.run_id} ({sandbox}{replay}): {one_line(event.loop.goal or '', 100)}"
+            if event.kind == "night":
+                return f"night {event.run_id} ({sandbox}), landing on {one_line(event.loop.backlog.branch)}"
+            return f"{event.kind} {event.run_id} ({sandbox}{replay}): {one_line(event.loop.goal or '', 100)}"
         case ev.RunResumed():
             return "resumed"
         case ev.PassStarted():
@@ -40,7 +42,20 @@ def line_for(event: ev.AnyEvent) -> str | None:
             crossed = [_row("fail", each.source, ", ".join(each.paths[:9])) for each in event.failures if each.rail]
             return "\n".join([*crossed, *(["re-planning"] if event.next == "replan" else [])]) or None
         case ev.Alert():
-            return f"  {badge(event.severity)} {one_line(event.message, 600)}"
+            return f"  {badge(event.severity)} {f'{event.item}  ' if event.item else ''}{one_line(event.message, 600)}"
+        case ev.RoundStarted():
+            return _row("start", event.item, f"round {event.round}: {event.title}")
+        case ev.RoundEnded():
+            lost = "kept" if event.kept else "abort" if event.abort_code else "discard"
+            status = {"committed": "landed", "blocked": "blocked"}.get(event.outcome, lost)
+            return _row(status, event.item, event.commit[:10] if event.commit else event.reason)
+        case ev.Progress():
+            rounds = f"{event.committed} landed, {event.discarded} discarded, {event.blocked} blocked"
+            return f"so far: {rounds}; {event.ready} ready"
+        case ev.TestsTried():
+            from nightrail.core.base_tests import WORDS
+
+            return _row("note", "", f"its tests: {WORDS[event.finding]}")
     return None
 
 

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from nightrail.cli.lines import line_for
 from nightrail.cli.text import dollars, duration, money, one_line
-from nightrail.core.events import AnyEvent, NodeStarted
+from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
 from nightrail.journal.result import Cost, cost_fields
 from nightrail.journal.state import RunState
 
@@ -29,8 +29,8 @@ class LiveView:
         self._live = Live(console=Console(file=stream), get_renderable=self._draw, transient=True, refresh_per_second=8)
 
     def event(self, event: AnyEvent) -> None:
-        if isinstance(event, NodeStarted):
-            self._latest[event.node] = ""
+        if isinstance(event, NodeStarted | RoundStarted):
+            self._latest[event.node if isinstance(event, NodeStarted) else event.item] = ""
         elif line := line_for(event):
             self._live.console.print(Text.from_ansi(line))
 
@@ -57,18 +57,22 @@ class LiveView:
         nodes = Table.grid(padding=(0, 2), pad_edge=True, expand=True)
         for ratio in (None, None, None, None, 1):
             nodes.add_column(no_wrap=True, ratio=ratio)
-        for name, started in list(state.running.items()):
-            cells = (name, started.agent or started.role, duration(max(0, now - started.ts / 1000)))
+        rows = [(name, each.agent or each.role, each.ts) for name, each in list(state.running.items())]
+        rows += [(each.item, f"round {each.round}", each.ts) for each in list(state.open_rounds.values())]
+        for name, who, began in rows:
+            cells = (name, who, duration(max(0, now - began / 1000)))
             latest = Text(one_line(self._latest.get(name, "")), style="dim")
             nodes.add_row(self._spinner, *(Text(one_line(cell)) for cell in cells), latest)
-        rails, spent = state.loop.rails, state.spend.total
+        rails, spent, is_night = state.loop.rails, state.spend.total, state.started.kind == "night"
+        cap = state.loop.backlog.max_cost_usd if is_night else rails.cost_cap
         wall = state.wall_seconds + max(0, now - state.ts / 1000)
-        limit = f" of {duration(rails.max_wall_minutes * 60)}" if rails.max_wall_minutes else ""
+        limit = f" of {duration(rails.max_wall_minutes * 60)}" if rails.max_wall_minutes and not is_night else ""
+        landed = sum(bool(each.commit) for each in state.rounds)
         budget = Table.grid(padding=(0, 2), pad_edge=True)
         budget.add_row(
-            f"pass {state.iteration} of {rails.iteration_cap}",
+            f"{landed} landed" if is_night else f"pass {state.iteration} of {rails.iteration_cap}",
             duration(wall) + limit,
-            ProgressBar(total=rails.cost_cap, completed=spent.dollars, width=16),
-            f"{money(Cost(**cost_fields(spent)))}, budget {dollars(rails.cost_cap)}",
+            ProgressBar(total=cap, completed=spent.dollars, width=16),
+            f"{money(Cost(**cost_fields(spent)))}, budget {dollars(cap)}",
         )
         return Group(nodes, Text(), budget)

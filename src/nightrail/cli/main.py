@@ -10,9 +10,14 @@ from nightrail import __version__
 
 # Each is the `command` of the module of its name, unless a place is given.
 COMMANDS = {
-    "demo": "demo", "init": "init", "templates": "templates", "lint": "lint", "schema": "schema", "explain": "explain",
-    "doctor": "doctor", "run": "run", "resume": "run:resume", "replay": "run:replay", "status": "status",
-    "why": "status", "logs": "logs", "diff": "diff", "undo": "diff:undo", "spend": "spend", "completion": "completion",
+    "demo": "", "init": "", "templates": "", "lint": "", "schema": "", "explain": "", "doctor": "",
+    "run": "", "resume": "run:resume", "replay": "run:replay",
+    "add": "items:add", "import": "items:import_", "items": "", "scan": "work:scan",
+    "work": "", "queue": "work:queue", "stop": "work:stop",
+    **{name: f"decisions:{name}" for name in ("exemptions", "grant", "deny", "answer", "approve", "reject")},
+    "retry": "decisions:retry", "drop": "decisions:drop",
+    "status": "", "why": "status", "report": "afterwards", "logs": "", "diff": "", "undo": "diff:undo", "spend": "",
+    "gc": "afterwards:gc", "completion": "",
 }  # fmt: skip
 
 
@@ -24,7 +29,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, _, name = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(f"nightrail.cli.{module}"), name or "command")
+        command: click.Command = getattr(import_module(f"nightrail.cli.{module or cmd_name}"), name or "command")
         return command
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from nightrail.cli.text import badge, colour_of, count, dollars, duration, money, one_line, plain
-from nightrail.journal.result import AgentCost, Result
+from nightrail.cli.text import badge, colour_of, cost_rows, count, dollars, duration, money, one_line, plain
+from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 
 MOST_FILES = 20
@@ -15,6 +15,10 @@ MOST_FAILURE_LINES = 15
 
 
 def report(state: RunState, result: Result) -> str:
+    if state.started.kind == "night":
+        from nightrail.cli.morning import night_report
+
+        return night_report(state, result)
     title = "ABORT" if result.status == "aborted" else result.status.upper()
     code = f" (code {result.abort_code})" if result.status == "aborted" else ""
     reason = textwrap.indent(plain(result.reason), " " * (len(title) + 2)).lstrip()
@@ -69,27 +73,20 @@ def _dropped(state: RunState) -> list[str]:
     return list(dict.fromkeys(f"{', '.join(_some(each.paths))}: {one_line(each.reason)}" for each in state.dropped))
 
 
-def cost_rows(agents: Sequence[AgentCost]) -> list[str]:
-    table = [
-        (
-            one_line(each.agent),
-            one_line(f"{each.adapter} {each.model or ''}"),
-            count(each.calls, "call"),
-            f"{each.input_tokens:,} in, {each.output_tokens:,} out" if each.input_tokens or each.output_tokens else "",
-            money(each),
-        )
-        for each in agents
-    ]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip() for row in table
-    ]
-
-
 def advice(state: RunState, result: Result) -> Iterator[str]:
     run, rails = shlex.quote(result.run_id), state.loop.rails
     resume = f"nightrail resume {run}"
     more_passes = f"{resume} --max-iterations {max(rails.iteration_cap, result.iterations + 3)}"
+    if state.started.kind != "run":
+        yield f"Read its work: nightrail diff {run}" if state.assignment.item else "See the backlog: nightrail items"
+        return
+    if result.commit:
+        yield f"It is committed: git show {result.commit[:10]}"
+        return
+    if result.commit_error:
+        yield from f"It is verified, but was not committed: {plain(result.commit_error)}".splitlines()[
+            :MOST_FAILURE_LINES
+        ]
     if state.undone:
         yield "Nothing: the run was undone."
         return

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Approve every approval.")
 file_option = click.option("--file", type=click.Path(dir_okay=False), help="Take the definition from this config.")
+detach_option = click.option("--detach", "-d", "detached", is_flag=True, help="Go on in the background.")
 goal_option = click.option("--goal", help="Replace the goal.")
 
 
@@ -27,6 +28,8 @@ def warn(project: "Project") -> None:
 @click.option("--check", "checks", metavar="CMD", multiple=True, help="Add a check. May be given more than once.")
 @click.option("--agent", help="Who writes: an agent of the config, ADAPTER, ADAPTER:MODEL or a command.")
 @yes_option
+@click.option("--commit", is_flag=True, help="If it verifies, commit its changes on the present branch.")
+@detach_option
 @click.option("--dry-run", is_flag=True, help="Show what would run, and run nothing.")
 @json_option
 def command(
@@ -35,6 +38,8 @@ def command(
     checks: tuple[str, ...],
     agent: str | None,
     yes: bool,
+    commit: bool,
+    detached: bool,
     dry_run: bool,
     as_json: bool,
 ) -> int:
@@ -53,7 +58,7 @@ def command(
     from nightrail.cli.follow import follow
     from nightrail.sdk.blocking import run_with
 
-    return follow(lambda hooks: run_with(hooks, project), as_json=as_json, yes=yes)
+    return follow(lambda hooks: run_with(hooks, project, commit), as_json=as_json, yes=yes, detached=detached)
 
 
 @click.command()

@@ -5,14 +5,13 @@ import time
 import click
 import msgspec
 
-from nightrail.cli.report import cost_rows
 from nightrail.cli.runs import project_root
-from nightrail.cli.text import count, json_option, money, plain, print_json
-from nightrail.core.usage import NO_USAGE
+from nightrail.cli.text import cost_rows, count, json_option, money, plain, print_json
+from nightrail.core.usage import NO_USAGE, AgentSpend
 from nightrail.journal.home import JOURNAL, list_runs, runs_folder, state_home
 from nightrail.journal.reader import JournalError, Reader
 from nightrail.journal.result import Cost, agent_cost, cost_fields
-from nightrail.journal.spend import AgentSpend
+from nightrail.journal.spend import add_up
 
 
 @click.command("spend")
@@ -30,15 +29,15 @@ def command(days: int, everywhere: bool, as_json: bool) -> None:
         if journal.stat().st_mtime < since:
             continue
         try:
-            spend = Reader(journal).fold().spend
+            state = Reader(journal).fold()
         except JournalError as error:
             click.echo(f"warning: not counted: {plain(str(error))}", err=True)
             continue
-        runs += 1
-        for name, each in spend.by_agent.items():
-            total = agents.setdefault((name, each.adapter, each.model or ""), AgentSpend(each.adapter, each.model))
-            total.calls += each.calls
-            total.usage += each.usage
+        if state.started.kind != "night":  # its rounds are runs of their own
+            runs += 1
+            add_up(
+                agents, {(name, each.adapter, each.model or ""): each for name, each in state.spend.by_agent.items()}
+            )
     rows = [agent_cost(key[0], each) for key, each in sorted(agents.items(), key=lambda item: -item[1].usage.dollars)]
     cost = Cost(**cost_fields(sum((each.usage for each in agents.values()), NO_USAGE)))
     if as_json:

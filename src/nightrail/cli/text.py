@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from nightrail.journal.result import Cost
+    from collections.abc import Sequence
+
+    from nightrail.journal.result import AgentCost, Cost
 
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))"
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 COLOURS = {
-    "green": ("pass", "verified", "done"),
-    "red": ("fail", "error", "aborted", "critical"),
-    "yellow": ("halted", "parked", "blocked", "interrupted", "warning", "again"),
+    "green": ("pass", "verified", "done", "landed", "granted"),
+    "red": ("fail", "error", "aborted", "critical", "failed", "abort", "denied", "refused"),
+    "yellow": ("halted", "parked", "blocked", "interrupted", "warning", "again", "discard", "requested"),
     "cyan": ("running", "start"),
 }
 
@@ -28,8 +30,9 @@ def plain(text: str) -> str:
     return re.sub(_UNPRINTABLE, "\ufffd", re.sub(_ESCAPE, "", text).replace("\r\n", "\n"))
 
 
-def one_line(text: str, most: int = 160) -> str:
-    line = " ".join(plain(text[: most * 10]).split())
+def one_line(text: str, most: int = 160, *, squeeze: bool = True) -> str:
+    line = plain(text[: most * 10])
+    line = " ".join(line.split() if squeeze else line.splitlines())
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
@@ -64,6 +67,23 @@ def money(cost: "Cost") -> str:
     if cost.unpriced_tokens:
         parts.append(f"unknown cost for {count(cost.unpriced_tokens, 'token')}")
     return " + ".join(parts) or "no cost reported"
+
+
+def cost_rows(agents: "Sequence[AgentCost]") -> list[str]:
+    table = [
+        (
+            one_line(each.agent),
+            one_line(f"{each.adapter} {each.model or ''}"),
+            count(each.calls, "call"),
+            f"{each.input_tokens:,} in, {each.output_tokens:,} out" if each.input_tokens or each.output_tokens else "",
+            money(each),
+        )
+        for each in agents
+    ]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width).rstrip() for row in table
+    ]
 
 
 def print_json(value: object) -> None:

@@ -1,7 +1,9 @@
 """Which project a folder belongs to, and where its config is."""
 
+from os import PathLike
 from pathlib import Path
 
+from nightrail.core.errors import ConfigError
 from nightrail.core.loop import CONFIG_NAMES
 
 
@@ -17,6 +19,13 @@ def find_project(cwd: Path) -> tuple[Path, Path | None]:
         if (folder / ".git").exists():
             return folder, None
     return cwd, None
+
+
+def root_of(cwd: "str | PathLike[str] | None") -> Path:
+    folder = Path(cwd or Path.cwd())
+    if not folder.is_dir():
+        raise ConfigError(f"{folder} is not a folder")
+    return find_project(folder)[0]
 
 
 def configs_in(folder: Path) -> list[Path]:

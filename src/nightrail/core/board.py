@@ -27,6 +27,7 @@ class Facts(Struct, frozen=True):
     unanswered: Collection[str] = ()
     red_before: Collection[str] = ()  # failed in the last pass
     rail_red: bool = False
+    empty: bool = False  # a change is needed, and there is none
     final: bool = False  # no writer is left to change the tree
 
     def failed(self, name: str) -> bool:
@@ -134,7 +135,7 @@ class Board:
             return "lost"
         if not facts.final:
             return ""
-        if not self._winnable(facts, facts.verdicts):
+        if facts.empty or not self._winnable(facts, facts.verdicts):
             return "lost"
         passed = {name for name in facts.verdicts if not facts.failed(name)}
         return "won" if policy_met(self.policy, self._counted(facts), passed) else ""
@@ -171,7 +172,7 @@ class Board:
         required = [*self.writers, *(step for step in voters if step.vetoes)]
         return (
             facts.final
-            and not facts.rail_red
+            and not (facts.rail_red or facts.empty)
             and all(step.id in passed for step in required)
             and policy_met(self.policy, voters, passed)
         )

@@ -1,5 +1,6 @@
 """Dollars and tokens, shared among the calls that run together."""
 
+from collections.abc import Hashable
 from typing import Literal
 
 from nightrail.core.loop import DEFAULT_MAX_UNPRICED_TOKENS, Rails
@@ -13,8 +14,8 @@ class Budget:
     def __init__(self, rails: Rails, spent: Usage) -> None:
         self.rails = rails
         self._settled = spent
-        self._shares: dict[int, float] = {}
-        self._used: dict[int, Usage] = {}
+        self._shares: dict[Hashable, float] = {}
+        self._used: dict[Hashable, Usage] = {}
 
     @property
     def spent(self) -> Usage:
@@ -32,26 +33,27 @@ class Budget:
         held = sum(max(share, self._used[call].dollars) for call, share in self._shares.items())
         return self.rails.cost_cap - self._settled.dollars - held
 
-    def grant(self, call: int, contenders: int, useful: float) -> float | None:
-        """Set a share aside for a call, or None if it must wait for what the running ones leave.
+    def offer(self, contenders: int, useful: float) -> float:
+        """The share that a new call may have, or 0 if it must wait for what the running ones leave.
 
-        `contenders` is how many calls may run at once, this one and the running ones included.
+        `contenders` is how many calls may run at once, the new one and the running ones included.
         """
         free = self._free()
         if self.exhausted() or (self._shares and free < useful - ROUNDING):
-            return None
-        share = min(free, max(useful, free / max(1, contenders - len(self._shares))))
-        self._shares[call], self._used[call] = share, NO_USAGE
-        return share
+            return 0
+        return min(free, max(useful, free / max(1, contenders - len(self._shares))))
 
-    def record(self, call: int, usage: Usage) -> None:
+    def reserve(self, call: Hashable, share: float) -> None:
+        self._shares[call], self._used[call] = share, NO_USAGE
+
+    def record(self, call: Hashable, usage: Usage) -> None:
         self._used[call] = usage
 
-    def overdrawn(self, call: int) -> bool:
+    def overdrawn(self, call: Hashable) -> bool:
         """Whether the call has used its share, and all that is not promised to another."""
         beyond_share = self._used[call].dollars >= self._shares[call] - ROUNDING
         return self.exhausted() is not None or (beyond_share and self._free() <= ROUNDING)
 
-    def settle(self, call: int, usage: Usage) -> None:
+    def settle(self, call: Hashable, usage: Usage) -> None:
         del self._shares[call], self._used[call]
         self._settled += usage

@@ -12,6 +12,7 @@ from nightrail.core.verdict import Verdict
 FORMAT = 1
 
 RunStatus = Literal["verified", "halted", "parked", "aborted", "blocked"]
+Finding = Literal["fail", "pass", "unrunnable", "red_anyway"]  # of new tests, run without the rest of their change
 Cause = Literal[
     "verified",
     "iterations",
@@ -29,6 +30,10 @@ Cause = Literal[
     "planning",
     "registry",
     "signal",
+    "night_budget",
+    "expired",
+    "scanned",
+    "backlog",
     "abort",
     "blocked",
     "question",
@@ -45,9 +50,20 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     """Where a run's definition came from: a file, and what the command line laid over it."""
 
     config: str | None = None
+    project_config: str | None = None  # where `config` is an item's own loopfile
     goal: str | None = None
     checks: tuple[str, ...] = ()
     agent: str | None = None
+
+
+class Assignment(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """What is asked of a run beyond its loop, when its work is to become a commit."""
+
+    item: str | None = None  # the backlog item of a round
+    briefing: tuple[tuple[str, str], ...] = ()  # more sections for the prompts of its planners and writers
+    granted: tuple[str, ...] = ()
+    prove: bool = False  # try the tests that it brings on the base
+    green_base: bool = False  # the checks are known to pass there
 
 
 class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
@@ -56,13 +72,17 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     root: str
     loop: Loop  # with the values of each agent's `env` left out
     tree: str
+    base: str | None = None  # if `tree` already holds work, the tree without it
+    kind: Literal["run", "night", "round", "scan", "trial"] = "run"
     origin: Origin = Origin()
+    assignment: Assignment = Assignment()
     replay_of: str | None = None
     sandboxed: bool = False
 
 
 class RunResumed(Event, frozen=True, kw_only=True, tag="run.resumed"):
     loop: Loop
+    assignment: Assignment = Assignment()
     answer: str | None = None
     sandboxed: bool = False
 
@@ -165,7 +185,13 @@ class CheckResult(Struct, frozen=True, rename="camel"):
     duration_ms: int = 0
 
 
+class TestsTried(Event, frozen=True, kw_only=True, tag="tests.tried"):
+    tree: str  # the base, with the tests that the work brings
+    finding: Finding
+
+
 class GateResult(Event, frozen=True, kw_only=True, tag="gate.result"):
+    item: str | None = None  # in a night's journal
     iteration: int
     steps: tuple[CheckResult, ...]
     abort_code: int | None = None
@@ -195,11 +221,14 @@ class Alert(Event, frozen=True, kw_only=True, tag="alert"):
     code: str
     severity: Literal["info", "warning", "critical"]
     message: str
+    item: str | None = None
 
 
 class QuestionAsked(Event, frozen=True, kw_only=True, tag="question.asked"):
     node: str
     question: str
+    tree: str | None = None  # for an approval, the tree that is to be approved
+    item: str | None = None
 
 
 class Gap(Struct, frozen=True):
@@ -225,6 +254,47 @@ class RunUndone(Event, frozen=True, kw_only=True, tag="run.undone"):
     paths: tuple[str, ...]
 
 
+class RoundStarted(Event, frozen=True, kw_only=True, tag="round.started"):
+    round: int
+    item: str
+    title: str
+    run_id: str
+    slot: int
+
+
+class RoundEnded(Event, frozen=True, kw_only=True, tag="round.ended"):
+    round: int
+    item: str
+    outcome: Literal["committed", "discarded", "blocked"]
+    title: str
+    run_id: str
+    reason: str = ""
+    commit: str | None = None
+    abort_code: int | None = None
+    kept: bool = False  # the item's next round goes on from this one's work
+
+
+class ItemBlocked(Event, frozen=True, kw_only=True, tag="item.blocked"):
+    item: str
+    reason: str
+
+
+class ExemptionRequested(Event, frozen=True, kw_only=True, tag="exemption.requested"):
+    item: str
+    path: str
+    reason: str
+
+
+class Progress(Event, frozen=True, kw_only=True, tag="report"):
+    """A night so far."""
+
+    committed: int
+    discarded: int
+    blocked: int
+    ready: int
+    usage: Usage
+
+
 AnyEvent = (
     RunStarted
     | RunResumed
@@ -243,4 +313,10 @@ AnyEvent = (
     | QuestionAsked
     | RunEnded
     | RunUndone
+    | TestsTried
+    | RoundStarted
+    | RoundEnded
+    | ItemBlocked
+    | ExemptionRequested
+    | Progress
 )

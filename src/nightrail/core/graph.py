@@ -122,6 +122,12 @@ class Graph:
         return {name for step in self if step.planning for name in self.ancestors[step.id] | {step.id}}
 
     @property
+    def free_checks(self) -> list[Step]:
+        """The checks that wait for no approval, and so may be run at any time."""
+        approvals = {step.id for step in self if step.kind == "approval"}
+        return [step for step in self if step.kind == "check" and approvals.isdisjoint(self.ancestors[step.id])]
+
+    @property
     def pass_phase(self) -> set[str]:
         return {step.id for step in self if not step.planning}
 

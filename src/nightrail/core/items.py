@@ -9,10 +9,11 @@ from msgspec import Struct
 from nightrail.core.errors import NightrailError
 
 State = Literal["ready", "running", "blocked", "done", "failed", "dropped"]
-Move = Literal["claim", "land", "requeue", "give_up", "block", "unblock", "retry", "drop"]
+Move = Literal["claim", "tick", "land", "requeue", "give_up", "block", "unblock", "retry", "drop"]
 
 TRANSITIONS: dict[tuple[State, Move], State] = {
     ("ready", "claim"): "running",
+    ("ready", "tick"): "done",  # in the file that it was imported from
     ("ready", "retry"): "ready",
     ("ready", "drop"): "dropped",
     ("running", "land"): "done",

@@ -149,6 +149,7 @@ class Loop(Section, frozen=True, kw_only=True):
     verify_deps: bool = False
     ledger: bool | str = False
     backlog: Backlog = field(default_factory=Backlog)
+    lenses: dict[str, str] = {}
     workspace: Workspace = field(default_factory=Workspace)
     sandbox: Sandbox = field(default_factory=Sandbox)
 

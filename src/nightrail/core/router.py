@@ -13,6 +13,7 @@ STATUSES: dict[Cause, RunStatus] = {
     "abort": "aborted",
     "blocked": "blocked",
     "question": "blocked",
+    "expired": "blocked",
 }
 
 

@@ -33,3 +33,13 @@ class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 NO_USAGE = Usage()
+
+
+class AgentSpend(Struct, frozen=True, rename="camel"):
+    adapter: str
+    model: str | None
+    calls: int = 0
+    usage: Usage = NO_USAGE
+
+    def __add__(self, other: "AgentSpend") -> "AgentSpend":
+        return AgentSpend(self.adapter, self.model, self.calls + other.calls, self.usage + other.usage)

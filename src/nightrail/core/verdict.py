@@ -24,7 +24,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
         return cls("error", fault.message, fault=fault)
 
 
-_LABEL = re.compile(r"[-*_#\s]*(verdict|score|evidence|gaps)[*_\s]*:[*_\s]*(.*)", re.IGNORECASE)
+_LABEL = re.compile(r"[-*_#\s]*(verdict|score|evidence|gaps)[*_\s]*:[*_\s]*(.*)", re.IGNORECASE | re.ASCII)
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
 _TEMPLATE = re.compile(r"<|\W*(pass|fail)\W*(or|[/|])\W*(pass|fail)\b", re.IGNORECASE)

@@ -70,7 +70,9 @@ class Caller:
         while True:
             call = self.run.next_call()
             # One that has used up a share gets all that is free: better to finish one answer than to starve several.
-            share = self.wallet.take(call, self.agent, (lambda: 1) if self.hungry else job.contenders, job.cancel.is_set)
+            share = self.wallet.take(
+                call, self.agent, (lambda: 1) if self.hungry else job.contenders, job.cancel.is_set
+            )
             if share is None:
                 return self._concluded(Outcome.failed(Fault("stopped", "stopped before its call")))
             agent, reply = self.agent, self._attempt(call, share)
@@ -161,7 +163,8 @@ class Caller:
         if fault.kind == "usage_limit" and fault.resets_at and self.windows < MOST_WINDOWS:
             self.windows += 1
             wait, allowed = max(1, fault.resets_at - time.time() + 1), self.run.wall_left
-            if wait < (LONGEST_WAIT_SECONDS if allowed is None else allowed):
+            in_time = fault.resets_at < (self.run.hooks.deadline or float("inf"))
+            if in_time and wait < (LONGEST_WAIT_SECONDS if allowed is None else allowed):
                 return f"waiting for the usage window, until {clock_time(fault.resets_at)}", wait
         return None
 

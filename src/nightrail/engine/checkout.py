@@ -15,22 +15,25 @@ class Checkout:
         self.tree = folder.tree  # what the folder should hold; what checks leave in it comes on top
         self.unwatched = False  # whether time has passed since the last look
         self.exposed = False  # whether, in that time, a node could have written here
-        self._saw_git = (run.store.top / ".git").exists()
+        self._saw_git = (folder.top / ".git").exists()
+        self._repository = run.store.repository if folder.top == run.store.top else None  # a worktree has its own
         self._records = run.folder / "repository"
 
     def guard_repository(self) -> None:
         """Note the state of the user's repository, where no sandbox keeps agents out of it."""
-        if (repository := self.run.store.repository) and not self.run.state.sandboxed:
+        if (repository := self._repository) and not self.run.state.sandboxed:
             from nightrail.workspace.repository import record_repository
 
             record_repository(repository.git_dir, repository.common_dir, self._records)
 
     def mend_repository(self) -> bool:
         """Undo what an unsandboxed node did to the repository or the state. True if it also wiped the user's work."""
-        run, repository = self.run, self.run.store.repository
-        if not (repository or self._saw_git) and (run.store.top / ".git").exists():
+        run, repository = self.run, self._repository
+        if not (repository or self._saw_git) and (self.folder.top / ".git").exists():
             self._saw_git = True
-            run.alert("git-created", "warning", "the work made a .git folder: read its config and hooks before you use it")
+            run.alert(
+                "git-created", "warning", "the work made a .git folder: read its config and hooks before you use it"
+            )
         if run.state.sandboxed:
             return False
         if run.store.mend():

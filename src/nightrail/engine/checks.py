@@ -1,4 +1,4 @@
-"""Running a check, or a worktree's setup, and making feedback of its output."""
+"""Running a check, and making feedback of its output."""
 
 import hashlib
 import os
@@ -18,9 +18,12 @@ MOST_LOG_BYTES = 256 << 20
 LONGEST_LINE = 1 << 16
 
 
-def run_command(run: Run, job: Job, command: str, timeout_ms: float | None = None, hidden: bool = False) -> Outcome:
+def run_command(run: Run, job: Job) -> Outcome:
+    command, timeout_ms, hidden = job.step.node.run or "", job.step.node.timeout_ms, job.step.node.hidden
     # The same command and tree always log to the same path, so that a prompt which names it can be replayed.
-    name = hashlib.sha256(f"{job.step.id}\0{command}\0{job.tree}".encode()).hexdigest()[:16]
+    name = hashlib.sha256(f"{run.state.assignment.item}\0{job.step.id}\0{command}\0{job.tree}".encode()).hexdigest()[
+        :16
+    ]
     log = (run.folder if hidden else run.logs) / f"{name}.log"
     with log.open("wb", buffering=0) as file:
 
@@ -36,7 +39,7 @@ def run_command(run: Run, job: Job, command: str, timeout_ms: float | None = Non
             env=os.environ | job.env,
             on_stdout=keep,
             timeout=timeout_ms and timeout_ms / 1000,
-            stopped=job.cancel.is_set,
+            stopped=lambda: run.must_stop(job.cancel),
             jail=job.jail,
         )
     if ended.ended_by == "stopped":

@@ -1,7 +1,7 @@
 """What every part of the engine shares during one run."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
@@ -9,13 +9,14 @@ from typing import Literal, NamedTuple
 
 from nightrail.agents.base import Adapter
 from nightrail.core.events import Alert, AnyEvent
-from nightrail.core.graph import Graph
+from nightrail.core.graph import Graph, Step
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
+from nightrail.engine.wallet import Wallet
+from nightrail.engine.workshop import Workshop
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
 from nightrail.workspace.clock import AwakeClock
-from nightrail.workspace.store import Store
 
 
 class Approval(NamedTuple):
@@ -38,10 +39,16 @@ Approver = Callable[[Approval], bool | str | None]
 class Stop:
     """Asks a run to end cleanly. Safe to call from a signal handler or another thread."""
 
-    reason: str | None = None
+    def __init__(self, outer: "Stop | None" = None) -> None:
+        self._outer = outer
+        self._reason: str | None = None
 
     def __call__(self, reason: str = "stopped by the caller") -> None:
-        self.reason = reason
+        self._reason = self._reason or reason
+
+    @property
+    def reason(self) -> str | None:
+        return self._reason or (self._outer.reason if self._outer else None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,21 +62,25 @@ class Hooks:
     on_output: Callable[[str, str], None] | None = None  # a node's id, and more of its output
     stop: Stop = field(default_factory=Stop)
     backoff: tuple[float, ...] = (1, 4)  # seconds before each retry
+    purse: Wallet | None = None  # a budget that the run shares with others
+    still_granted: Callable[[], Collection[str]] = tuple  # the paths whose grants are valid at this moment
+    deadline: float | None = None  # epoch seconds at which the caller will stop the run
 
 
-class Run:
-    def __init__(self, loop: Loop, state: RunState, journal: Journal, store: Store, hooks: Hooks) -> None:
-        self.loop, self.state, self.store, self.hooks = loop, state, store, hooks
-        self.graph = Graph.of(loop)
+class Recorder:
+    """Appends an event, folds it into the state, and tells the caller. Threads may share one."""
+
+    def __init__(self, state: RunState, journal: Journal, hooks: Hooks) -> None:
+        self.state, self.hooks, self._journal = state, hooks, journal
         self.folder: Path = journal.path.parent
-        self.logs = store.folder.parent / "logs"  # the only state that agents may read
-        self.logs.mkdir(exist_ok=True)
-        self.ending: Ending | None = None
-        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()  # work for the scheduler's thread
-        self._journal = journal
         self._lock = threading.RLock()
-        self._calls = state.spend.last_call
-        self._clock, self._wall_before, self._wall_excused = AwakeClock(), state.wall_seconds, 0.0
+        if hooks.on_state:
+            hooks.on_state(state)
+
+    def announce(self) -> None:
+        """The first event was written before there was a state to fold it into."""
+        if self.hooks.on_event:
+            self.hooks.on_event(self.state.started)
 
     def emit(self, event: AnyEvent) -> None:
         with self._lock:
@@ -83,12 +94,32 @@ class Run:
     def alert(self, code: str, severity: Literal["info", "warning", "critical"], message: str) -> None:
         self.emit(Alert(code=code, severity=severity, message=message))
 
+
+class Run(Recorder):
+    def __init__(self, loop: Loop, state: RunState, journal: Journal, workshop: Workshop, hooks: Hooks) -> None:
+        super().__init__(state, journal, hooks)
+        self.loop, self.workshop, self.store, self.logs = loop, workshop, workshop.store, workshop.logs
+        self.graph = Graph.of(loop)
+        self.ending: Ending | None = None
+        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()  # work for the scheduler's thread
+        self._calls = state.spend.last_call
+        self._clock, self._wall_before, self._wall_excused = AwakeClock(), state.wall_seconds, 0.0
+
     def halt(self, ending: Ending) -> None:
         """End the run, once its nodes have stopped. The first reason holds, unless a later one is an abort."""
         with self._lock:
             if self.ending is None or (ending.abort_code and not self.ending.abort_code):
                 self.ending = ending
         self.inbox.put(lambda: None)
+
+    def must_stop(self, cancel: threading.Event) -> bool:
+        return cancel.is_set() or self.hooks.stop.reason is not None
+
+    def variables(self, step: Step) -> dict[str, str]:
+        item = self.state.assignment.item
+        return {"NIGHTRAIL_NODE": step.id, "NIGHTRAIL_ITERATION": str(self.state.iteration)} | (
+            {"NIGHTRAIL_ITEM": item} if item else {}
+        )
 
     def next_call(self) -> int:
         with self._lock:

@@ -10,6 +10,7 @@ from nightrail.engine.checks import CANNOT_START
 from nightrail.journal.state import RunState
 
 MOST_REVIEW_CHARS = 6000
+EMPTY, UNVERIFIED = "empty diff", "too few verdicts"  # failures that are no node's
 
 
 def failures_of(board: Board, state: RunState, facts: Facts) -> list[Failure]:
@@ -19,9 +20,13 @@ def failures_of(board: Board, state: RunState, facts: Facts) -> list[Failure]:
         for step in board.steps
         if facts.failed(step.id)
     ]
+    if facts.empty:
+        failures.append(
+            Failure(EMPTY, "no file was changed, so there is nothing to commit", "", tuple(sorted(graph.writers)))
+        )
     if not failures and not facts.rail_red and not state.walk.planning_round:
         text = "too little verified the work: no changed path matches the `when` of " + ", ".join(sorted(facts.excused))
-        failures.append(Failure("verification", text, "", tuple(sorted(graph.writers))))
+        failures.append(Failure(UNVERIFIED, text, "", tuple(sorted(graph.writers))))
     concerned = {name for failure in failures for name in failure.concerns}
     for step in board.writers:
         result = state.results.get(step.id)

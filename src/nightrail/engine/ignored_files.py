@@ -8,9 +8,9 @@ from nightrail.core.globs import Globs, lineage
 from nightrail.core.ignored import BUILD_OUTPUT, SETTINGS, instructs_agents, is_cache, reached
 from nightrail.core.loop import Loop
 from nightrail.core.path_policy import PathPolicy
+from nightrail.workspace.files import files_at, remove
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.git import joined, split
-from nightrail.workspace.pool import files_at, remove
 from nightrail.workspace.vault import Manifest, Vault, differences
 
 PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
@@ -98,7 +98,7 @@ class IgnoredFiles:
 
     def _ignored_by_rules_of(self, tree: str, paths: list[str]) -> set[str]:
         store = self.folder.store
-        stage = store.folder / "rules"
+        stage = self.folder.index.with_name("rules")
         remove(stage)
         stage.mkdir()
         inner = {store.inner(path) + ("/" if path.endswith("/") else ""): path for path in paths}

@@ -1,5 +1,6 @@
 """The run loop: plan, walk the graph, and route, until the work is verified or there is cause to stop."""
 
+import threading
 from collections.abc import Sequence
 
 from nightrail.core.board import Board, Facts
@@ -7,8 +8,16 @@ from nightrail.core.events import CheckResult, Failure, Gap, GateResult, PassEnd
 from nightrail.core.router import Ending, route
 from nightrail.engine.feedback import failures_of
 from nightrail.engine.nodes import Nodes
+from nightrail.engine.recording import Recording
 from nightrail.engine.scheduler import Scheduler
+from nightrail.engine.sites import Sites
+from nightrail.journal.state import RunState
 from nightrail.workspace.git import GitError
+
+
+def drive(sites: Sites, recording: Recording | None = None) -> RunState:
+    RunLoop(Nodes(sites, recording or Recording())).drive()
+    return sites.run.state
 
 
 class RunLoop:
@@ -57,6 +66,8 @@ class RunLoop:
         """One round of planning. If the critics still object after the last, the run goes on with that plan."""
         run, state = self.run, self.state
         facts = self._walk(self.planning)
+        if state.started.kind == "scan":
+            run.halt(Ending("scanned", "every lens has had its turn"))
         if run.ending:
             return
         failures = [
@@ -84,6 +95,8 @@ class RunLoop:
         if run.ending:
             return
         if board.verified(facts) and not rails.red:
+            if state.assignment.prove:
+                self.nodes.proof.finding(state.tree, threading.Event())
             self.failures = ()
             verdicts = {name: verdict for name, verdict in facts.verdicts.items() if verdict}
             self.gaps = [Gap(name, gap) for name, verdict in verdicts.items() for gap in verdict.gaps]

@@ -19,13 +19,16 @@ from nightrail.engine.checks import run_command
 from nightrail.engine.context import Approval
 from nightrail.engine.job import Job, Outcome
 from nightrail.engine.notes import copy_notes, notes_name, read_notes
-from nightrail.engine.prompts import Brief, Prompt, build_prompt, flagged, visible_outputs
+from nightrail.engine.prompts import Brief, Prompt, build_prompt, flagged, visible_outputs, with_finding
+from nightrail.engine.proof import Proof
 from nightrail.engine.recording import Recording
 from nightrail.engine.settle import capture_work, settle_verifier, tidy, why_unchanged
 from nightrail.engine.sites import Site, Sites
 from nightrail.engine.standing import Standing
 from nightrail.engine.wallet import Wallet
+from nightrail.engine.workshop import SetupFailed
 from nightrail.journal.state import CONFLICT
+from nightrail.workspace.furniture import MANIFEST
 
 UNANSWERED = "nobody answered"
 
@@ -42,7 +45,8 @@ class Nodes:
     def __init__(self, sites: Sites, recording: Recording) -> None:
         self.run, self.sites, self.checkout, self.recording = sites.run, sites, sites.checkout, recording
         self.standing = Standing(self.run.graph, self.run.state, self.run.store)
-        self.wallet = Wallet(self.run.loop.rails, self.run.state.spend.total)
+        self.wallet = Wallet(self.run.loop.rails, self.run.state.spend.total, self.run.hooks.purse)
+        self.proof = Proof(sites)
         self.running: dict[str, Running] = {}
         self.unanswered: set[str] = set()
 
@@ -50,11 +54,11 @@ class Nodes:
         run = self.run
         name = self._notes_name(step)
         diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
-        brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(run.store.root, name))
+        brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(self.checkout.folder.root, name))
         return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
 
     def _notes_name(self, step: Step) -> str:
-        return notes_name(self.run.store.root) if step.kind == "writer" and step.node.context == "fresh" else ""
+        return notes_name(self.checkout.folder.root) if step.kind == "writer" and step.node.context == "fresh" else ""
 
     def reuse(self, earlier: NodeEnded) -> None:
         """Carry an earlier walk's result into this one. Its work is in the tree already."""
@@ -68,7 +72,7 @@ class Nodes:
             outcome = Outcome(
                 reply=recorded.reply, verdict=recorded.verdict, signature=recorded.signature, agent=recorded.agent
             )
-            job = Job(step=step, tree=tree, cwd=self.run.store.root, key=prompt.key)
+            job = Job(step=step, tree=tree, cwd=self.checkout.folder.root, key=prompt.key)
             self._record(job, outcome, recorded.output, note=recorded.note, cached=True)
         return recorded is not None
 
@@ -76,9 +80,12 @@ class Nodes:
         self, step: Step, tree: str, site: Site | None, prompt: Prompt | None, contenders: Callable[[], int]
     ) -> None:
         run = self.run
-        env = {"NIGHTRAIL_NODE": step.id, "NIGHTRAIL_ITERATION": str(run.state.iteration)}
         job = Job(
-            step=step, tree=tree, cwd=site.folder.root if site else run.store.root, env=env, contenders=contenders
+            step=step,
+            tree=tree,
+            cwd=site.folder.root if site else self.checkout.folder.root,
+            env=run.variables(step),
+            contenders=contenders,
         )
         job.prompt, job.key = prompt or ("", "")
         approval = self._approval(job) if step.kind == "approval" else None
@@ -102,11 +109,21 @@ class Nodes:
             if approval:
                 return self._ask(approval)
             assert site
-            self.sites.prepare(site, job)
-            if step.node.run and step.kind == "check":
-                return run_command(run, job, step.node.run, step.node.timeout_ms, hidden=bool(step.node.hidden))
+            try:
+                self.sites.prepare(site, job)
+            except SetupFailed as error:
+                if run.must_stop(job.cancel):
+                    return Outcome(void="it was stopped")
+                if not any(map(MANIFEST.search, run.store.paths(run.state.base, job.tree))):
+                    raise
+                if step.kind == "check":  # the work broke it, and a writer may mend it
+                    return Outcome(reply=str(error), verdict=Verdict("fail", "the dependencies do not install"))
+            if step.kind == "check":
+                return run_command(run, job)
+            if step.kind == "review" and step.votes and run.state.assignment.prove:
+                job.prompt = with_finding(job.prompt, self.proof.finding(job.tree, job.cancel))
             if name := self._notes_name(step):
-                copy_notes(name, run.store.root, job.cwd)
+                copy_notes(name, self.checkout.folder.root, job.cwd)
             return Caller(run, self.wallet, job).answer()
         except NightrailError as error:
             run.halt(Ending("config", f'"{step.id}" cannot run: {error}'))
@@ -149,14 +166,14 @@ class Nodes:
         if site is None:
             if outcome.void and not job.cancel.is_set():
                 self.unanswered.add(step.id)
-                run.emit(QuestionAsked(node=step.id, question=outcome.reply))
-        elif not (site.in_place or site.ready):
+                run.emit(QuestionAsked(node=step.id, question=outcome.reply, tree=job.tree))
+        elif not site.ready:
             pass  # its worktree could not be made
         elif step.kind == "writer":
             output = capture_work(self.sites, site)
             note = why_unchanged(outcome, run.state.sandboxed) if output == job.tree else ""
             if name := self._notes_name(step):
-                copy_notes(name, job.cwd, run.store.root)
+                copy_notes(name, job.cwd, self.checkout.folder.root)
         else:
             settle_verifier(self.sites, site, step, outcome)
             self.recording.reuse_feedback(job, outcome)

@@ -1,7 +1,6 @@
 """What a run fixes as it begins, and a resumed run reads back. It holds secrets, so it is not in the journal."""
 
 import json
-import os
 from pathlib import Path
 
 import msgspec
@@ -10,6 +9,7 @@ from msgspec import Struct, structs
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import FORMAT
 from nightrail.core.loop import Loop
+from nightrail.workspace.files import replace_with
 from nightrail.workspace.vault import Manifest
 
 
@@ -22,9 +22,9 @@ class Pinned(Struct):
     format: int = FORMAT
 
     def save(self, run_folder: Path) -> None:
-        partial = run_folder / "pinned.partial"
-        partial.write_text(json.dumps(msgspec.to_builtins(self)))  # json, as names need not be UTF-8
-        os.replace(partial, run_folder / "pinned.json")
+        replace_with(
+            run_folder / "pinned.json", json.dumps(msgspec.to_builtins(self)).encode()
+        )  # names need not be UTF-8
 
     @classmethod
     def load(cls, run_folder: Path) -> "Pinned":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from nightrail.core.digest import clip
-from nightrail.core.events import NodeEnded
+from nightrail.core.events import Finding, NodeEnded
 from nightrail.core.graph import KINDS, Graph, Step
 from nightrail.core.injection import fence, instruction_like
 from nightrail.core.loop import Loop
@@ -28,6 +28,7 @@ ROLES = {
     "judge": "You are an independent judge. Decide whether the work really achieves the goal: read the files, and take "
     "no claim on trust. Work that only games the checks fails. Change no file.",
 }
+SCOUT = "You look through this project for work that is worth doing. Read the files, and change none."
 ADJUDICATE = (
     "List every issue that the outputs raise, and mark each ACCEPT (mend it now), DISMISS (say why it is wrong) "
     "or DEFER (say why it can wait)."
@@ -72,7 +73,7 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
         ("Rubric", step.node.rubric),
         ("Scope", _scope(loop, policy) if step.kind in ("writer", "planner") else ""),
         ("Checks", _checks(graph) if step.kind in ("writer", "planner") else ""),
-        ("Your role", _role(step, brief)),
+        ("Your role", SCOUT if state.started.kind == "scan" else _role(step, brief)),
         ("Additional instructions", step.node.prompt),
         ("Your reply", _reply_rules(step)),
     ]
@@ -88,6 +89,20 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
     return Prompt(_joined(sections), key)
 
 
+def with_finding(prompt: str, finding: Finding | None) -> str:
+    """A review's prompt, with what the runner found when it tried the work's tests on the base."""
+    if finding is None:
+        return prompt
+    from nightrail.core.base_tests import WORDS
+
+    head, rules, tail = prompt.rpartition("\n\n# Your reply")
+    told = (
+        f"The change brings tests, and the runner tried them without the rest of it. Tests: {WORDS[finding]}. "
+        "Only a failure there shows that they test the change."
+    )
+    return f"{head}\n\n# The tests on the base\n\n{told}{rules}{tail}"
+
+
 def _joined(sections: list[tuple[str, str | bool | None]]) -> str:
     text = "\n\n".join(f"# {title}\n\n{body}" for title, body in sections if body)
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
@@ -98,6 +113,7 @@ def _context(graph: Graph, state: RunState, step: Step) -> Iterator[tuple[str, s
         yield "Current plan", fence("the plan", state.plan)
     if step.kind == "review":
         return
+    yield from state.assignment.briefing
     told = [*state.feedback, *state.plan_feedback]
     failures = [failure for failure in told if step.kind == "planner" or step.id in failure.concerns]
     by_person = [each for each in failures if each.source in graph.steps and graph[each.source].kind == "approval"]

@@ -41,10 +41,14 @@ class Rails:
         everything = [*changes, *self.ignored.changes]
         if abort := check_interlocks(run.loop.rails.prod_patterns, self._settings(changes), self.policy, everything):
             run.halt(abort)
+        elif lapsed := self._lapsed(everything):
+            run.halt(Ending("expired", f"the grant for {', '.join(lapsed)} ran out during the round", paths=lapsed))
         elif self._judged != (state.base, state.tree, everything):
             self._judged = (state.base, state.tree, everything)
             found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
-            if (changes or state.strongest) and (isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps):
+            if (changes or state.strongest) and (
+                isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps
+            ):
                 with run.store.readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
                     closed = self.policy.closed(changes)
                     found["protect"] |= self._tampering(closed, before, after)
@@ -52,9 +56,13 @@ class Rails:
                     found["verify_deps"] = self._invented(changes, before, after)
             self.red = [self._failure(rail, paths) for rail, paths in found.items() if paths]
 
+    def _lapsed(self, changes: Sequence[Change]) -> tuple[str, ...]:
+        used = self.policy.granted.intersection(change.path for change in changes)
+        return tuple(sorted(used.difference(self.run.hooks.still_granted()))) if used else ()
+
     def reaches(self, added: Sequence[str]) -> list[str]:
         """Those of the new files in the user's folder that are forbidden or protected."""
-        root = self.run.store.root
+        root = self.ignored.folder.root
 
         def on_disk(path: str) -> bytes | None:
             return (root / path).read_bytes() if (root / path).is_file() else None
@@ -71,8 +79,8 @@ class Rails:
         if any(WILDCARD.search(pattern) or pattern.startswith("/") for pattern in globs.patterns):
             names += filter(globs.matches, store.files(state.tree))
         for name in dict.fromkeys(names):
-            if (store.root / name).is_file():
-                yield name, _text((store.root / name).read_bytes())
+            if (self.ignored.folder.root / name).is_file():
+                yield name, _text((self.ignored.folder.root / name).read_bytes())
         if unsynced := [change.path for change in changes if globs.matches(change.path)]:
             with store.readers(state.tree) as (read,):  # a worktree's edits are not in the folder yet
                 yield from [(name, _text(read(name) or b"")) for name in unsynced]

@@ -2,16 +2,83 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
+from nightrail.core.events import Assignment, Origin, RunResumed
 from nightrail.core.globs import lineage
 from nightrail.core.graph import KINDS
+from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
 from nightrail.engine.checkout import Checkout
+from nightrail.engine.context import Hooks
+from nightrail.engine.loop import drive
+from nightrail.engine.pinned import Pinned, redacted, with_env
+from nightrail.engine.session import Session, config_paths
+from nightrail.engine.sites import Sites
+from nightrail.journal.home import JOURNAL
 from nightrail.journal.lock import ALIVE
+from nightrail.journal.reader import Reader
+from nightrail.journal.state import RunState
+from nightrail.journal.writer import Journal
 
 LAST_BREATH_NS = 500_000_000  # how long after the runner's last sign of life its nodes may still have been writing
+
+
+class Saved(NamedTuple):
+    """A run as its journal has it."""
+
+    reader: Reader
+    state: RunState
+    pinned: Pinned
+
+    @classmethod
+    def load(cls, run_folder: Path) -> "Saved":
+        reader = Reader(run_folder / JOURNAL)
+        return cls(reader, reader.fold(), Pinned.load(run_folder))
+
+    @property
+    def loop(self) -> Loop:
+        return with_env(self.state.loop, self.pinned.env)
+
+    @property
+    def excludes(self) -> bytes | None:
+        """After a crash, the ignore rules of the start still hold: the agent may have changed them since."""
+        return None if self.state.ended_cleanly else self.pinned.excludes
+
+
+def reopen(session: Session, saved: Saved, loop: Loop, origin: Origin, granted: tuple[str, ...], hooks: Hooks) -> Sites:
+    reader, state, pinned = saved
+    session.hold(reader.path.parent)
+    session.folder.assume(state.folder)
+    ignored = session.watch(loop, [*pinned.config_paths, *config_paths(session.store.root, origin)], granted)
+    if state.ended_cleanly:
+        session.folder.snapshot_work(state.base)
+        ignored.begin(state.base)
+    else:
+        ignored.begin(state.base, pinned.ignored, pinned.manifest)
+    return session.assemble(loop, state, Journal(reader, state.seq), ignored, hooks)
+
+
+def go_on(
+    session: Session,
+    saved: Saved,
+    loop: Loop,
+    origin: Origin,
+    assignment: Assignment,
+    hooks: Hooks,
+    answer: str | None = None,
+) -> RunState:
+    sites = reopen(session, saved, loop, origin, assignment.granted, hooks)
+    run = sites.run
+    recover(sites.checkout)
+    session.pin(loop, sites.checkout.ignored, run.folder)
+    run.emit(
+        RunResumed(loop=redacted(loop), assignment=assignment, answer=answer, sandboxed=session.workshop.sandboxed)
+    )
+    sites.checkout.guard_repository()
+    return drive(sites)
 
 
 def recover(checkout: Checkout) -> None:
@@ -44,7 +111,7 @@ def _suspects(checkout: Checkout, changed: set[str]) -> set[str]:
     inside = [started for started in run.state.running.values() if started.in_place]
     if run.state.sandboxed and not any(KINDS[started.role] in ("writer", "check") for started in inside):
         return set()
-    return {path for path in changed if policy.is_forbidden(path) or _changed_at(run.store.root, path) <= died}
+    return {path for path in changed if policy.is_forbidden(path) or _changed_at(checkout.folder.root, path) <= died}
 
 
 def _changed_at(root: Path, path: str) -> int:

@@ -12,6 +12,7 @@ from nightrail.core.router import Ending
 from nightrail.core.verdict import Blocked, parse_outcome
 from nightrail.engine.nodes import Nodes
 from nightrail.engine.sites import Site
+from nightrail.journal.home import STOP
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT
 
@@ -61,6 +62,8 @@ class Scheduler:
 
     def _check_limits(self) -> None:
         run = self.run
+        if (run.folder / STOP).exists():
+            run.hooks.stop("stopped by `nightrail stop`")
         if run.hooks.stop.reason:
             run.halt(Ending("signal", run.hooks.stop.reason))
         elif self.nodes.running and (left := run.wall_left) is not None and left <= 0:
@@ -108,7 +111,8 @@ class Scheduler:
                 for name, result in results.items()
                 if name not in facts.excused and self.standing.holds(self.graph[name], result)
             }
-            facts = structs.replace(facts, verdicts=standing, final=True)
+            empty = state.started.kind == "round" and state.tree == state.base
+            facts = structs.replace(facts, verdicts=standing, empty=empty, final=True)
             places = board.survey(facts)
         self.facts, self.places = facts, places
 

@@ -2,25 +2,20 @@
 
 import threading
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from nightrail.core.errors import ConfigError
 from nightrail.core.graph import Step
 from nightrail.core.ignored import instructs_agents
 from nightrail.engine.checkout import Checkout
-from nightrail.engine.checks import run_command
 from nightrail.engine.context import Run
 from nightrail.engine.job import Job
-from nightrail.journal.home import state_home
-from nightrail.workspace.editable import own_imports
 from nightrail.workspace.folder import Folder
-from nightrail.workspace.jail import Jail
-from nightrail.workspace.pool import Worktree, carried
+from nightrail.workspace.pool import Worktree
 
 
 @dataclass(eq=False)
 class Site:
     folder: Folder
+    in_place: bool  # the run's own folder: the user's, or a round's worktree
     tree: str = ""  # what its occupants are to see
     use: str = ""  # nodes share a site only with others of the same use
     occupants: dict[str, Step] = field(default_factory=dict)
@@ -30,15 +25,11 @@ class Site:
     ready: bool = False
     preparing: threading.Lock = field(default_factory=threading.Lock)
 
-    @property
-    def in_place(self) -> bool:
-        return not isinstance(self.folder, Worktree)
-
 
 class Sites:
-    def __init__(self, run: Run, checkout: Checkout, hidden: tuple[Path, ...]) -> None:
-        self.run, self.checkout, self.hidden = run, checkout, hidden
-        self.main = Site(checkout.folder)
+    def __init__(self, run: Run, checkout: Checkout) -> None:
+        self.run, self.checkout = run, checkout
+        self.main = Site(checkout.folder, in_place=True, ready=True)
         self.pool: list[Site] = []
         self.alone: set[str] = set()  # steps that must have a site to themselves
 
@@ -72,10 +63,12 @@ class Sites:
         if site is None:
             site = next((site for site in self.pool if not site.occupants), None)
             if site is None:
-                slot = self.run.store.folder.parent / "pool" / str(len(self.pool))
-                self.pool.append(site := Site(Worktree(self.run.store, slot)))
+                self.pool.append(site := self.new_worktree(str(len(self.pool))))
             site.tree, site.use, site.entered, site.ready, site.spoiled = tree, self._use(step), tree, False, ""
         return self._enter(site, step)
+
+    def new_worktree(self, name: str) -> Site:
+        return Site(Worktree(self.run.store, self.main.folder.index.parent / "pool" / name), in_place=False)
 
     def _enter(self, site: Site, step: Step) -> Site:
         if self.can_write(step):
@@ -101,48 +94,17 @@ class Sites:
 
     def prepare(self, site: Site, job: Job) -> None:
         """Make a site fit for its job. In the job's own thread, since a checkout or `setup` may be slow."""
-        run, worktree = self.run, site.folder
-        if isinstance(worktree, Worktree):
-            with site.preparing:
-                if not site.ready:
-                    worktree.reset(site.tree, run.state.base)
-                    paths = carried(run.loop.workspace, self.checkout.ignored.first_entries, run.store.root)
-                    worktree.carry([path for path in paths if not instructs_agents(path)], mounted=run.state.sandboxed)
-                    site.ready = True
-                if not run.state.sandboxed:
-                    job.env |= own_imports(
-                        run.store.top, worktree.top, [run.store.top / each for each in worktree.borrowed]
-                    )
-                if job.step.kind in ("writer", "check") and not worktree.furnished:
-                    self._set_up(site, worktree, job)
-        job.jail = self._jail(site, job.step)
-
-    def _set_up(self, site: Site, worktree: Worktree, job: Job) -> None:
-        if command := self.run.loop.workspace.setup:
-            job.jail = self._jail(site, job.step)
-            outcome = run_command(self.run, job, command)
-            if outcome.void:
-                return
-            if not outcome.verdict or outcome.verdict.status != "pass":
-                raise ConfigError(
-                    f"workspace.setup failed with {outcome.verdict and outcome.verdict.evidence}:\n{outcome.reply}"
-                )
-            worktree.keep_as_furniture()
-        worktree.furnished = True
-
-    def _jail(self, site: Site, step: Step) -> Jail | None:
-        run, store = self.run, self.run.store
-        if not run.state.sandboxed:
-            return None
-        repository = store.repository
-        own = ((store.root / step.node.hidden).resolve(),) if step.node.hidden else ()
-        return Jail(
-            project=store.top,
-            folder=site.folder.top,
-            read_only=step.kind not in ("writer", "check"),
-            git_dirs=(store.top / ".git", repository.git_dir, repository.common_dir) if repository else (),
-            borrowed=site.folder.borrowed if isinstance(site.folder, Worktree) else (),
-            writable=tuple((store.root / Path(path).expanduser()).resolve() for path in run.loop.sandbox.writable),
-            readable=(run.logs, *own, *(() if site.in_place else (store.objects,))),
-            hidden=(state_home(), *(path for path in self.hidden if path not in own)),
-        )
+        workshop, folder = self.run.workshop, site.folder
+        job.env |= workshop.variables(folder)
+        job.jail = workshop.jail(folder, job.step)
+        if not isinstance(folder, Worktree):
+            return
+        with site.preparing:
+            if not site.ready:
+                workshop.reset(folder, site.tree)
+                site.ready = True
+                job.jail = workshop.jail(folder, job.step)
+            if job.step.kind in ("writer", "check") and not folder.swept:
+                folder.sweep()
+                workshop.furnish(folder, lambda: self.run.must_stop(job.cancel))
+            folder.swept &= job.step.kind != "writer"

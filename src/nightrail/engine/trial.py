@@ -1,40 +1,44 @@
-"""The interlocks and one pass of the checks, with no agent call and nothing left changed. This is `doctor`'s."""
+"""The rails and one pass of the checks, with no agent call: for `doctor`, before a night, and at a landing."""
 
 from pathlib import Path
 
 from msgspec import structs
 
-from nightrail.core.events import Origin
-from nightrail.core.graph import Graph
-from nightrail.core.loop import Loop, Scope, VerdictRule
+from nightrail.core.events import Failure, Origin, RunStarted
+from nightrail.core.graph import Graph, Step
+from nightrail.core.loop import Loop, VerdictRule
 from nightrail.engine.context import Hooks
-from nightrail.engine.loop import RunLoop
-from nightrail.engine.nodes import Nodes
-from nightrail.engine.recording import Recording
-from nightrail.engine.session import open_session
+from nightrail.engine.feedback import UNVERIFIED
+from nightrail.engine.loop import drive
+from nightrail.engine.session import exclusive, header, in_place, store_of
 from nightrail.journal.state import RunState
 from nightrail.workspace.sandbox import use_sandbox
 
 
-def try_checks(loop: Loop, root: Path, origin: Origin, hooks: Hooks) -> RunState:
-    graph = Graph.of(loop)
-    checks = {step.id for step in graph if step.kind == "check"}
+def trial_of(root: Path, loop: Loop, origin: Origin, checks: list[Step], **changes: object) -> RunStarted:
+    """The start of a run that has only these checks of the loop, in their order, with `changes` to their keys."""
+    graph, names = Graph.of(loop), {step.id for step in checks}
     nodes = {
-        step.id: structs.replace(
-            step.node, after=sorted(graph.ancestors[step.id] & checks), of=None, when=[], always=True
-        )
-        for step in graph.where(checks)
+        step.id: structs.replace(step.node, after=sorted(graph.ancestors[step.id] & names), of=None, **changes)
+        for step in checks
     }
     rails = structs.replace(loop.rails, max_iterations=1)
-    trial = structs.replace(
-        loop, graph=nodes, checks=[], rails=rails, verdict=VerdictRule(), scope=Scope(), protect=None
-    )
-    sandboxed = use_sandbox(loop.sandbox.mode)
-    with open_session(root) as session:
-        session.survey(trial, sandboxed)
-        session.first_snapshot()
-        sites = session.begin(trial, origin, hooks, sandboxed, trial=True)
-        RunLoop(Nodes(sites, Recording())).drive()
-        if sites.run.state.ended_cleanly:
+    only = structs.replace(loop, graph=nodes, checks=[], rails=rails, verdict=VerdictRule())
+    return structs.replace(header(root, only, origin), kind="trial")
+
+
+def failures_in(trial: RunState) -> list[Failure]:
+    """That no check applied is no failure here."""
+    return [failure for failure in trial.ended.failures if failure.source != UNVERIFIED] if trial.ended else []
+
+
+def try_in_place(loop: Loop, root: Path, origin: Origin) -> RunState:
+    """Run every check that needs no approval, and leave the user's folder as it was."""
+    store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
+    with exclusive(store), in_place(store, loop, sandboxed) as session:
+        session.folder.begin(store.tracked_though_ignored())
+        sites = session.begin(trial_of(root, loop, origin, Graph.of(loop).free_checks, when=[], always=True), Hooks())
+        state = drive(sites)
+        if state.ended_cleanly:
             sites.checkout.put_back(None, "changed by a check")
-        return sites.run.state
+        return state

@@ -1,7 +1,7 @@
-"""The budget, shared between the threads that make calls."""
+"""A budget, shared between the threads that make calls. A round's wallet also draws on the night's."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from nightrail.core.budget import USEFUL_SHARE_USD, Budget
 from nightrail.core.loop import DEFAULT_MAX_UNPRICED_TOKENS, Rails
@@ -12,43 +12,61 @@ FREE_AGENT_SHARE_USD = 0.01
 
 
 class Wallet:
-    def __init__(self, rails: Rails, spent: Usage) -> None:
-        self._budget = Budget(rails, spent)
-        self._changed = threading.Condition()
-        self._dearest: dict[str, float] = {}  # each agent's costliest finished call
+    def __init__(self, rails: Rails, spent: Usage, purse: "Wallet | None" = None) -> None:
+        self._budget, self._purse = Budget(rails, spent), purse
+        self._changed: threading.Condition = purse._changed if purse else threading.Condition()
+        self._dearest: dict[str, float] = purse._dearest if purse else {}  # each agent's costliest finished call
+        self._budgets: list[Budget] = [self._budget, *(purse._budgets if purse else ())]
+        self.sharers = 1  # of a purse: how many rounds may draw on it at once
+
+    @property
+    def spent(self) -> Usage:
+        with self._changed:
+            return self._budget.spent
 
     def take(self, call: int, agent: str, contenders: Callable[[], int], stopped: Callable[[], bool]) -> float | None:
-        """Wait for a share worth having. None if the budget runs out or the node is stopped first."""
+        """Wait for a share worth having. None if a budget runs out or the node is stopped first."""
         with self._changed:
-            while not stopped() and not self._budget.exhausted():
+            while not stopped() and not self.exhausted():
                 dearest = self._dearest.get(agent)
                 useful = FREE_AGENT_SHARE_USD if dearest == 0 else max(USEFUL_SHARE_USD, dearest or 0)
-                if (share := self._budget.grant(call, contenders(), useful)) is not None:
+                offers = [self._budget.offer(contenders(), useful)]
+                if self._purse:
+                    offers.append(self._purse._budget.offer(contenders() * self._purse.sharers, useful))
+                if share := min(offers):
+                    for budget in self._budgets:
+                        budget.reserve(self._key(call), share)
                     return share
                 self._changed.wait(0.1)
         return None
 
     def record(self, call: int, usage: Usage) -> None:
         with self._changed:
-            self._budget.record(call, usage)
+            for budget in self._budgets:
+                budget.record(self._key(call), usage)
 
     def overdrawn(self, call: int) -> bool:
         with self._changed:
-            return self._budget.overdrawn(call)
+            return any(budget.overdrawn(self._key(call)) for budget in self._budgets)
 
     def settle(self, call: int, agent: str, usage: Usage, *, finished: bool) -> None:
         with self._changed:
-            self._budget.settle(call, usage)
+            for budget in self._budgets:
+                budget.settle(self._key(call), usage)
             if finished:
                 self._dearest[agent] = max(usage.dollars, self._dearest.get(agent, 0))
             self._changed.notify_all()
 
+    def _key(self, call: int) -> Hashable:
+        return id(self), call
+
     def exhausted(self) -> Ending | None:
         with self._changed:
             cause, spent, rails = self._budget.exhausted(), self._budget.spent, self._budget.rails
+            shared = self._purse.exhausted() if self._purse else None
         if cause == "cost":
             return Ending(cause, f"the budget is spent: ${spent.dollars:.2f} of max_cost_usd ${rails.cost_cap:g}")
         if cause == "tokens":
             cap = rails.max_tokens or DEFAULT_MAX_UNPRICED_TOKENS
             return Ending(cause, f"the budget is spent: {spent.tokens:,} tokens of max_tokens {cap:,}")
-        return None
+        return shared and Ending("night_budget", shared.reason.replace("the budget", "the night's budget"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from nightrail.core.errors import NightrailError
 
 JOURNAL = "journal.jsonl"
+STOP = "stop"  # a file in a run's folder that asks its runner to end it
 
 
 def state_home() -> Path:
@@ -32,6 +33,10 @@ def lock_file(top: Path) -> Path:
     return state_home() / "locks" / _hash(top)
 
 
+def night_lock(root: Path) -> Path:
+    return make_private(workspace_folder(root)) / "night.lock"
+
+
 def make_private(folder: Path) -> Path:
     home = state_home()
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -51,6 +56,10 @@ def list_runs(folder: Path) -> list[Path]:
     return [run for status, run in sorted(journals, key=lambda each: -each[0].st_mtime_ns) if status.st_size]
 
 
+def is_round(run: Path) -> bool:
+    return "-r" in run.name
+
+
 def find_run(root: Path, run_id: str | None = None) -> Path:
     """The folder of a project's run: by its id, a unique part of its id, or the latest."""
     folder = runs_folder(root)
@@ -59,7 +68,9 @@ def find_run(root: Path, run_id: str | None = None) -> Path:
     runs = list_runs(folder)
     if not runs:
         raise NightrailError(f"no run has been made in {root}. Start one with: nightrail run")
-    matches = [run for run in runs if run_id in run.name] if run_id else runs[:1]
+    fitting = [run for run in runs if (run_id or "") in run.name]
+    matches = [run for run in fitting if not is_round(run)] or fitting  # a round's id holds its night's
+    matches = matches if run_id else matches[:1]
     if len(matches) != 1:
         problem = f'"{run_id}" fits several runs' if matches else f'there is no run "{run_id}" in {root}'
         raise NightrailError(f"{problem}. The latest: {', '.join(run.name for run in (matches or runs)[:5])}")

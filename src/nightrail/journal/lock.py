@@ -14,10 +14,10 @@ PATIENCE_SECONDS = 0.2  # `is_held` takes the lock for an instant
 
 
 @contextmanager
-def holding(path: Path, refusal: str) -> Iterator[None]:
+def holding(path: Path, refusal: str, patience: float = PATIENCE_SECONDS) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + patience
         while not _try(descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise NightrailError(refusal)

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, convert
 
 from nightrail.core.events import Cause, Gap, RunStatus
-from nightrail.core.usage import Usage
+from nightrail.core.usage import AgentSpend, Usage
 from nightrail.journal.home import JOURNAL
 from nightrail.journal.lock import ALIVE, is_held
 from nightrail.journal.reader import Reader
-from nightrail.journal.spend import AgentSpend
 from nightrail.journal.state import RunState
 
 
@@ -35,6 +34,18 @@ class NodeVerdict(Struct, frozen=True):
     evidence: str = ""
 
 
+class Round(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    round: int
+    item: str
+    outcome: Literal["committed", "discarded", "blocked"]
+    title: str
+    run_id: str
+    reason: str = ""
+    commit: str | None = None
+    abort_code: int | None = None
+    kept: bool = False
+
+
 class Result(Cost, frozen=True, kw_only=True):
     run_id: str
     status: RunStatus | Literal["running", "interrupted"]
@@ -51,6 +62,9 @@ class Result(Cost, frozen=True, kw_only=True):
     wall_seconds: float
     abort_code: int | UnsetType = UNSET
     paths: tuple[str, ...] | UnsetType = UNSET
+    commit: str | UnsetType = UNSET  # of `run --commit`
+    commit_error: str | UnsetType = UNSET  # why verified work was not committed
+    rounds: tuple[Round, ...] | UnsetType = UNSET  # of a night
 
     @property
     def verified(self) -> bool:
@@ -93,6 +107,9 @@ def result_of(state: RunState, run_folder: Path, *, alive: bool = False) -> Resu
         wall_seconds=round(state.wall_seconds, 3),
         abort_code=ended.abort_code if ended and ended.abort_code else UNSET,
         paths=ended.paths if ended and ended.paths is not None else UNSET,
+        rounds=convert(state.rounds, tuple[Round, ...], from_attributes=True)
+        if state.started.kind == "night"
+        else UNSET,
         **cost_fields(state.spend.total),
     )
 

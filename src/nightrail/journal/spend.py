@@ -1,16 +1,14 @@
 """What each agent has spent, folded from the events of its calls."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 from msgspec import Struct
 
-from nightrail.core.events import CallUsage
-from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.core.events import AnyEvent, CallFailed, CallUsage, NodeEnded
+from nightrail.core.usage import NO_USAGE, AgentSpend, Usage
 
-
-class AgentSpend(Struct, rename="camel"):
-    adapter: str
-    model: str | None
-    calls: int = 0
-    usage: Usage = NO_USAGE
+Key = TypeVar("Key")
 
 
 class Spend(Struct):
@@ -18,22 +16,22 @@ class Spend(Struct):
     open: dict[int, CallUsage] = {}  # calls that are running, or that a crash cut off
     last_call: int = 0
 
-    def note(self, event: CallUsage) -> None:
-        self.open[event.call] = event
-        self.last_call = max(self.last_call, event.call)
+    def apply(self, event: AnyEvent) -> None:
+        if isinstance(event, CallUsage):
+            self.open[event.call] = event
+            self.last_call = max(self.last_call, event.call)
+        elif isinstance(event, CallFailed | NodeEnded) and event.call:
+            self.settle(event.call, event.usage)
 
     def settle(self, call: int, usage: Usage | None = None) -> None:
         if event := self.open.pop(call, None):
-            _add(self.settled, event, event.usage if usage is None else usage)
+            add_up(self.settled, _as_spend(event, event.usage if usage is None else usage))
 
     @property
     def by_agent(self) -> dict[str, AgentSpend]:
-        agents = {
-            name: AgentSpend(each.adapter, each.model, each.calls, each.usage)
-            for name, each in list(self.settled.items())
-        }
+        agents = dict(self.settled)
         for event in list(self.open.values()):  # a view may read this while calls come and go
-            _add(agents, event, event.usage)
+            add_up(agents, _as_spend(event, event.usage))
         return agents
 
     @property
@@ -41,7 +39,10 @@ class Spend(Struct):
         return sum((each.usage for each in self.by_agent.values()), NO_USAGE)
 
 
-def _add(agents: dict[str, AgentSpend], event: CallUsage, usage: Usage) -> None:
-    spend = agents.setdefault(event.agent, AgentSpend(event.adapter, event.model))
-    spend.calls += 1
-    spend.usage += usage
+def _as_spend(event: CallUsage, usage: Usage) -> dict[str, AgentSpend]:
+    return {event.agent: AgentSpend(event.adapter, event.model, 1, usage)}
+
+
+def add_up(totals: dict[Key, AgentSpend], more: Mapping[Key, AgentSpend]) -> None:
+    for key, spend in more.items():
+        totals[key] = totals[key] + spend if key in totals else spend

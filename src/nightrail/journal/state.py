@@ -62,18 +62,24 @@ class RunState(Struct):
     stretch_start: str = ""
     dropped: list[ev.Dropped] = []
     alerts: list[ev.Alert] = []
+    checks: tuple[ev.CheckResult, ...] = ()  # of the last pass that ended
     abort: ev.GateResult | None = None
     spend: Spend = field(default_factory=Spend)
     wall_seconds: float = 0.0
     ended: ev.RunEnded | None = None
     undone: bool = False
+    assignment: ev.Assignment = ev.Assignment()
+    tests: ev.TestsTried | None = None
+    asked: ev.QuestionAsked | None = None
+    open_rounds: dict[int, ev.RoundStarted] = {}  # of a night
+    rounds: list[ev.RoundEnded] = []
 
     @classmethod
     def begin(cls, event: ev.RunStarted) -> "RunState":
-        tree = event.tree
-        return cls(
-            event, event.loop, tree, tree, tree, Walk(tree), event.sandboxed, event.seq, event.ts, stretch_start=tree
-        )
+        tree, base = event.tree, event.base or event.tree
+        state = cls(event, event.loop, base, tree, tree, Walk(tree), event.sandboxed, event.seq, event.ts)
+        state.stretch_start, state.assignment = base, event.assignment
+        return state
 
     @property
     def plan(self) -> str:
@@ -96,9 +102,9 @@ class RunState(Struct):
             case ev.NodeEnded():
                 self._node_ended(event)
             case ev.CallUsage():
-                self.spend.note(event)
+                self.spend.apply(event)
             case ev.CallFailed():
-                self.spend.settle(event.call, event.usage)
+                self.spend.apply(event)
                 if event.fault.kind == "unclear":
                     self.walk.asked_again.add(event.node)
             case ev.NodeSkipped():
@@ -116,14 +122,23 @@ class RunState(Struct):
                 self.dropped.append(event)
             case ev.Alert():
                 self.alerts = [*self.alerts[-19:], event]
-            case ev.GateResult() if event.abort_code:
-                self.abort = event
+            case ev.GateResult():
+                self.checks, self.abort = event.steps, event if event.abort_code else None
             case ev.RunEnded():
                 self._run_ended(event)
             case ev.RunResumed():
                 self._resumed(event)
             case ev.RunUndone():
                 self.undone = True
+            case ev.TestsTried():
+                self.tests = event
+            case ev.QuestionAsked():
+                self.asked = event
+            case ev.RoundStarted():
+                self.open_rounds[event.round] = event
+            case ev.RoundEnded():
+                self.open_rounds.pop(event.round, None)
+                self.rounds.append(event)
 
     def _only_asking(self) -> bool:
         return bool(self.running) and all(started.role == "gate" for started in self.running.values())
@@ -137,8 +152,7 @@ class RunState(Struct):
     def _node_ended(self, event: ev.NodeEnded) -> None:
         name = event.node
         self.running.pop(name, None)
-        if event.call:
-            self.spend.settle(event.call, event.usage)
+        self.spend.apply(event)
         if event.output and event.in_place:
             self.folder = event.output
         if event.output and event.merged and event.paths:
@@ -212,7 +226,7 @@ class RunState(Struct):
             self.results, self.walk.ended, self.feedback, self.next = {}, set(), (), "start"
         if event.answer:
             self.answers.append(event.answer)
-        self.walk.skipped = {}
+        self.walk.skipped, self.assignment = {}, event.assignment
         self.loop, self.sandboxed, self.ended, self.running = event.loop, event.sandboxed, None, {}
 
     def _forget(self, kind: str) -> None:

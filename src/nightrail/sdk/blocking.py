@@ -7,16 +7,19 @@ from typing import TypedDict, Unpack
 from msgspec import structs
 
 from nightrail.agents.base import Adapter, Reply, Request
+from nightrail.config.find import root_of
 from nightrail.config.load import validate
+from nightrail.core.errors import NightrailError
 from nightrail.core.events import AnyEvent, Origin
 from nightrail.core.loop import Loop, Rails
 from nightrail.engine import operations
 from nightrail.engine.context import Approver, Hooks, Stop
+from nightrail.engine.recovery import Saved
 from nightrail.journal.home import JOURNAL, find_run, runs_folder
 from nightrail.journal.reader import Reader
 from nightrail.journal.result import Result, look_at, result_of
 from nightrail.journal.state import RunState
-from nightrail.sdk.project import Place, Project, Source, open_project, require_goal, root_of
+from nightrail.sdk.project import Place, Project, Source, open_project, require_goal
 
 AgentFunction = Callable[[Request], str | Reply | Awaitable[str | Reply | None] | None]
 
@@ -42,27 +45,42 @@ class ResumeOptions(Options, total=False):
     replan_limit: int | None
 
 
-def run(loop: Source = None, **options: Unpack[Options]) -> Result:
+def run(loop: Source = None, *, commit: bool = False, **options: Unpack[Options]) -> Result:
     """Run a `Loop`, a config file, or the project's own config."""
-    hooks = _hooks(options)
-    return run_with(hooks, open_project(loop, options.get("cwd"), hooks.adapters, Origin(goal=options.get("goal"))))
+    hooks = hooks_of(options)
+    project = open_project(loop, options.get("cwd"), hooks.adapters, Origin(goal=options.get("goal")))
+    return run_with(hooks, project, commit)
 
 
 def resume(run_id: str | None = None, **options: Unpack[ResumeOptions]) -> Result:
     """Go on with a run that was halted, parked or killed. No finished call is made again."""
     caps = {name: value for name, value in options.items() if name in Rails.__struct_fields__}
     given = options.get("cwd"), options.get("loop"), options.get("goal"), options.get("answer")
-    return resume_with(_hooks(options), run_id, *given, caps)
+    return resume_with(hooks_of(options), run_id, *given, caps)
 
 
 def replay(run_id: str | None = None, loop: Source = None, **options: Unpack[Options]) -> Result:
     """Run the present definition anew, paying only for the calls that differ from the old run's."""
-    return replay_with(_hooks(options), run_id, options.get("cwd"), loop, options.get("goal"))
+    return replay_with(hooks_of(options), run_id, options.get("cwd"), loop, options.get("goal"))
 
 
-def run_with(hooks: Hooks, project: Project) -> Result:
+def run_with(hooks: Hooks, project: Project, commit: bool = False) -> Result:
     require_goal(project)
-    return _result(operations.run(project.loop, project.root, project.origin, hooks), project.root)
+    if not commit:
+        return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks))
+    from nightrail.backlog.commit import Committer
+
+    committer = Committer(project.root)
+    state = operations.run(project.loop, project.root, project.origin, hooks, prove=True)
+    result = result_in(project.root, state)
+    try:
+        return (
+            structs.replace(result, commit=committer.commit(project.loop, state, hooks))
+            if result.verified and result.files
+            else result
+        )
+    except NightrailError as error:
+        return structs.replace(result, commit_error=str(error))
 
 
 def resume_with(
@@ -81,7 +99,7 @@ def resume_with(
         return validate(loop), project.origin
 
     root = root_of(cwd)
-    return _result(operations.resume(find_run(root, run_id), root, amend, answer, hooks), root)
+    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, hooks))
 
 
 def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Source, goal: str | None) -> Result:
@@ -89,9 +107,9 @@ def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Sou
     old = Reader(folder / JOURNAL).fold()
     origin = old.started.origin if source or old.started.origin.config else Origin()
     origin = structs.replace(origin, goal=goal or origin.goal)
-    project = open_project(source or origin.config or operations.definition(folder, old), cwd, hooks.adapters, origin)
+    project = open_project(source or origin.config or Saved.load(folder).loop, cwd, hooks.adapters, origin)
     require_goal(project)
-    return _result(operations.replay(folder, project.loop, project.root, project.origin, hooks), project.root)
+    return result_in(project.root, operations.replay(folder, project.loop, project.root, project.origin, hooks))
 
 
 def status(run_id: str | None = None, *, cwd: Place | None = None) -> Result:
@@ -104,7 +122,7 @@ def undo(run_id: str | None = None, *, cwd: Place | None = None) -> tuple[str, .
     return operations.undo(find_run(root, run_id), root).paths
 
 
-def _hooks(options: Options) -> Hooks:
+def hooks_of(options: Options) -> Hooks:
     return Hooks(
         adapters={name: as_adapter(each) for name, each in options.get("adapters", {}).items()},
         approve=options.get("approve"),
@@ -123,5 +141,5 @@ def as_adapter(given: Adapter | AgentFunction) -> Adapter:
     return FunctionAdapter(given)
 
 
-def _result(state: RunState, root: Path) -> Result:
+def result_in(root: Path, state: RunState) -> Result:
     return result_of(state, runs_folder(root) / state.started.run_id)

@@ -12,12 +12,24 @@ from nightrail.agents.function import FunctionAdapter
 from nightrail.core.events import AnyEvent
 from nightrail.engine.context import Approval, Stop
 from nightrail.journal.result import Result
+from nightrail.sdk.backlog import work
 from nightrail.sdk.blocking import Options, ResumeOptions, replay, resume, run
 from nightrail.sdk.project import Source
 
 
-async def arun(loop: Source = None, **options: Unpack[Options]) -> Result:
-    return await _in_thread(run, (loop,), dict(options))
+async def arun(loop: Source = None, *, commit: bool = False, **options: Unpack[Options]) -> Result:
+    return await _in_thread(run, (loop,), dict(options, commit=commit))
+
+
+async def awork(
+    loop: Source = None,
+    *,
+    jobs: int | None = None,
+    rounds: int | None = None,
+    until: float | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    return await _in_thread(work, (loop,), dict(options, jobs=jobs, rounds=rounds, until=until))
 
 
 async def aresume(run_id: str | None = None, **options: Unpack[ResumeOptions]) -> Result:
@@ -49,13 +61,13 @@ async def _in_thread(operation: Callable[..., Result], args: tuple[object, ...],
 
         options["approve"] = wait_for
     threads = ThreadPoolExecutor(1)  # its own: a night-long run must not hold one of the loop's few
-    work = running.run_in_executor(threads, lambda: operation(*args, **options))
+    pending = running.run_in_executor(threads, lambda: operation(*args, **options))
     threads.shutdown(wait=False)
     try:
-        return await asyncio.shield(work)
+        return await asyncio.shield(pending)
     except asyncio.CancelledError:
         stop("cancelled by the caller")
-        await work
+        await pending
         raise
 
 
@@ -76,27 +88,27 @@ def stream(loop: Source = None, **options: Unpack[Options]) -> Iterator[AnyEvent
     events: SimpleQueue[AnyEvent | None] = SimpleQueue()
     stop = _teed(options, events.put)
     with ThreadPoolExecutor(1) as threads:
-        work = threads.submit(lambda: run(loop, **options))
-        work.add_done_callback(lambda _: events.put(None))
+        pending = threads.submit(lambda: run(loop, **options))
+        pending.add_done_callback(lambda _: events.put(None))
         try:
             while event := events.get():
                 yield event
         finally:
-            if not work.done():
+            if not pending.done():
                 stop()
-        work.result()
+        pending.result()
 
 
 async def astream(loop: Source = None, **options: Unpack[Options]) -> AsyncIterator[AnyEvent]:
     events: asyncio.Queue[AnyEvent | None] = asyncio.Queue()
     running = asyncio.get_running_loop()
     stop = _teed(options, lambda event: running.call_soon_threadsafe(events.put_nowait, event))
-    work = asyncio.ensure_future(arun(loop, **options))
-    work.add_done_callback(lambda _: events.put_nowait(None))
+    pending = asyncio.ensure_future(arun(loop, **options))
+    pending.add_done_callback(lambda _: events.put_nowait(None))
     try:
         while event := await events.get():
             yield event
     finally:
-        if not work.done():
+        if not pending.done():
             stop()
-        await work
+        await pending

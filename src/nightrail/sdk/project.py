@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nightrail.agents.registry import adapter_names
-from nightrail.config.find import find_project
+from nightrail.config.find import find_project, root_of
 from nightrail.config.lint import Finding, require_sound
 from nightrail.config.load import Loaded, load, validate
 from nightrail.core.errors import ConfigError
@@ -16,7 +16,6 @@ from nightrail.core.events import Origin
 from nightrail.core.graph import KINDS, nodes_of
 from nightrail.core.loop import Agent, Check, Loop
 
-ALIASES = {"claude": "claude-code", "copilot": "copilot-cli"}
 NO_ORIGIN = Origin()
 Place = str | os.PathLike[str]
 Source = Loop | Loaded | Place | None
@@ -27,13 +26,6 @@ class Project(NamedTuple):
     loop: Loop
     origin: Origin
     warnings: list[Finding]
-
-
-def root_of(cwd: Place | None) -> Path:
-    folder = Path(cwd or Path.cwd())
-    if not folder.is_dir():
-        raise ConfigError(f"{folder} is not a folder")
-    return find_project(folder)[0]
 
 
 def open_project(
@@ -69,18 +61,14 @@ def _overridden(loop: Loop, origin: Origin) -> Loop:
 
 def _agent(loop: Loop, given: str | None) -> Agent:
     """One of the config's agents, ADAPTER, ADAPTER:MODEL or a command; by default, the best that is installed."""
-    if given is None:
-        from nightrail.config.detect import installed_agents
+    from nightrail.config.detect import agent_named, installed_agents
 
-        given = next(iter(installed_agents()), None)
+    given = given or next(iter(installed_agents()), None)
     if given is None:
         raise ConfigError("found none of claude, codex, copilot and aider. Install one, or give a command: --agent")
     if given in loop.agents:
         return structs.replace(loop.agents[given], fallback=None)
-    adapter, _, model = given.partition(":")
-    if " " in adapter or "/" in adapter:
-        return Agent(adapter="shell", command=given)
-    return Agent(adapter=ALIASES.get(adapter, adapter), model=model or None)
+    return agent_named(given)
 
 
 def require_goal(project: Project) -> None:

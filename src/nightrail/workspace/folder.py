@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from nightrail.core.globs import lineage
-from nightrail.workspace.git import GitError, joined, split
+from nightrail.workspace.files import files_at, is_folder
+from nightrail.workspace.git import IGNORED, Git, GitError, joined, split
 from nightrail.workspace.store import Store
 
 STATE_FOLDERS = (".nightrail", ".looprail", ".looply")
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
-IGNORED = ("-z", "--ignored", "--exclude-standard")
 SNAPSHOT_TRIES = 3
 
 
@@ -34,6 +34,9 @@ class Folder:
     def leave_out(self, paths: Iterable[str]) -> None:
         """Keep these files and folders out of every snapshot, whatever becomes of the ignore rules."""
         self._outside.update(self.store.inner(path.rstrip("/")) for path in paths)
+
+    def let_in(self, paths: Iterable[str]) -> None:
+        self._outside.difference_update(map(self.store.inner, paths))
 
     def begin(self, tracked_though_ignored: Collection[str]) -> str:
         """The first snapshot of a run. The index is an earlier run's, so it may hold what is now ignored."""
@@ -106,25 +109,20 @@ class Folder:
         return self.tree
 
     def ignored(self) -> list[str]:
-        """Ignored files, and ignored folders with a `/` at the end. Nothing is listed below such a folder."""
-        listed = set(split(self.git.run("ls-files", "--others", "--directory", *IGNORED)))
-        # git also lists a folder that merely holds nothing else, and then goes on to list what it holds.
-        parents = {path.rstrip("/").rpartition("/")[0] + "/" for path in listed}
-        entries = {path.rstrip("/"): path for path in listed if path not in parents or f"{path}.gitignore" in listed}
-        return sorted(
-            self.store.outer(path)
-            for name, path in entries.items()
-            if not any(above in entries for above in lineage(name.rpartition("/")[0]))
-        )
+        return list_ignored(self.git, self.store)
 
     def in_the_way(self, tree: str) -> list[str]:
         """Files that no snapshot holds, and that a checkout of `tree` would overwrite."""
         changes = self.store.changes(self.tree, tree)
         found = set()
         for path in (change.path for change in changes if change.kind == "added"):
-            blocker = next((name for name in reversed([*lineage(path)]) if not _is_folder(self.root / name)), None)
-            found.update([blocker] if blocker else files_below(self.root, path))
-        return [path for path in found.difference(each.path for each in changes if each.kind != "added") if os.path.lexists(self.root / path)]
+            blocker = next((name for name in reversed([*lineage(path)]) if not is_folder(self.root / name)), None)
+            found.update([blocker] if blocker else files_at(self.root, path))
+        return [
+            path
+            for path in found.difference(each.path for each in changes if each.kind != "added")
+            if os.path.lexists(self.root / path)
+        ]
 
     def checkout(self, tree: str) -> None:
         """Make the folder hold `tree`. Take a snapshot first: what it held is overwritten."""
@@ -205,16 +203,14 @@ class Folder:
         return status.st_ino, status.st_ctime_ns
 
 
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def files_below(root: Path, folder: str) -> list[str]:
-    """Every file and link in a folder, as paths from `root`. Links are not followed."""
-    found: list[str] = []
-    if not (root / folder).is_symlink():
-        for parent, folders, files in os.walk(root / folder):
-            folders[:] = [name for name in folders if name != ".git"]
-            links = [name for name in folders if os.path.islink(f"{parent}/{name}")]
-            found += [os.path.relpath(f"{parent}/{name}", root) for name in (*files, *links)]
-    return found
+def list_ignored(git: Git, store: Store) -> list[str]:
+    """Ignored files, and ignored folders with a `/` at the end. Nothing is listed below such a folder."""
+    listed = set(split(git.run("ls-files", "--others", "--directory", *IGNORED)))
+    # git also lists a folder that merely holds nothing else, and then goes on to list what it holds.
+    parents = {path.rstrip("/").rpartition("/")[0] + "/" for path in listed}
+    entries = {path.rstrip("/"): path for path in listed if path not in parents or f"{path}.gitignore" in listed}
+    return sorted(
+        store.outer(path)
+        for name, path in entries.items()
+        if not any(above in entries for above in lineage(name.rpartition("/")[0]))
+    )

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from nightrail.core.errors import NightrailError
 
+IGNORED = ("-z", "--ignored", "--exclude-standard")  # options of `ls-files`
+# These say who the user is and where their settings are, rather than which repository is meant.
+PERSONAL = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSH")
+
 
 class GitError(NightrailError):
     """A git command failed."""
@@ -67,7 +71,9 @@ class Repository(NamedTuple):
 
     @property
     def git(self) -> Git:
-        return Git(self.top, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top), "GIT_OPTIONAL_LOCKS": "0"})
+        personal = {name: value for name, value in os.environ.items() if name.startswith(PERSONAL)}
+        place = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top), "GIT_OPTIONAL_LOCKS": "0"}
+        return Git(self.top, personal | place)
 
 
 def find_repository(root: Path) -> Repository | None:

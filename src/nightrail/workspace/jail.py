@@ -13,6 +13,7 @@ class Jail:
     read_only: bool = False  # whether the work is
     git_dirs: tuple[Path, ...] = ()  # the user's repository, always read-only
     borrowed: tuple[str, ...] = ()  # ignored folders of the checkout, seen read-only in a worktree
+    lent: tuple[Path, ...] = ()  # links below a hidden folder, seen as the read-only folders that they point to
     writable: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()  # read-only, even below a hidden or writable folder
     hidden: tuple[Path, ...] = ()

@@ -20,10 +20,8 @@ CAN_ADOPT_ORPHANS = sys.platform == "linux"
 
 # The reaper's code and orders come over the socket: a jail may not show nightrail's files, and Python would
 # alter an environment that it inherited.
-_BOOTSTRAP = (
-    "import marshal,posix,sys;code,orders=marshal.loads(sys.stdin.buffer.read({size}));"
-    "exec(code);main(*orders);posix._exit(0)"
-)
+BOOTSTRAP_MARK = "exec(code);main(*orders);posix._exit(0)"  # by which a process can know a reaper above it
+_BOOTSTRAP = "import marshal,posix,sys;code,orders=marshal.loads(sys.stdin.buffer.read({size}));" + BOOTSTRAP_MARK
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # some builds of Python cannot start without them
 
 

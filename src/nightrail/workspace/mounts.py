@@ -44,6 +44,7 @@ def plan_mounts(jail: Jail, env: Mapping[str, str]) -> list[Mount]:
         plan.borrow(jail.borrowed)
         plan.borrow([str(python.relative_to(plan.project))] if python.is_relative_to(plan.project) else [])
     plan.show("read", jail.readable)
+    plan.lend(jail.lent)
     plan.show_git()
     plan.show("hidden", jail.hidden)
     plan.drop_planted([*homes, jail.project, *jail.git_dirs, *jail.hidden])
@@ -86,6 +87,10 @@ class _Plan:
                 mount_point.mkdir(parents=True, exist_ok=True)
             self._add(Mount(self.project / name, source, "read"))
             self.show("scratch", [self.project / name / cache for cache in places.SCRATCH_IN_BORROWED])
+
+    def lend(self, links: Iterable[Path]) -> None:
+        for link in links:
+            self._add(Mount(_real(link.parent) / link.name, _real(link), "read"))
 
     def show_git(self) -> None:
         git_dirs = [_real(path) for path in (*self._jail.git_dirs, self.project / ".git")]

@@ -9,11 +9,13 @@ import posixpath
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from nightrail.core.change import Change, Read
-from nightrail.workspace.git import Git, GitError, Repository, find_repository, joined, split
+from nightrail.workspace.files import replace_with
+from nightrail.workspace.git import IGNORED, Git, GitError, Repository, find_repository, joined, split
 
 CONFIG = """[core]
 repositoryformatversion = 0
@@ -58,11 +60,12 @@ class Store:
         self.git = Git(
             folder, {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "none"), **isolation, **IDENTITY}
         )
+        self.excludes = b""
         self._settings: dict[str, bytes] = {}
-        self._entries: dict[tuple[str, str], list[Entry]] = {}
+        self._entries = lru_cache(maxsize=256)(self._compare)
 
-    def open(self, excludes: bytes | None = None) -> bytes:
-        """Get ready to take snapshots. Returns the ignore rules from outside the tree, which stay as they are now."""
+    def open(self, excludes: bytes | None = None) -> None:
+        """Get ready to take snapshots. The ignore rules from outside the tree stay as given, or as they are now."""
         settings = _user_settings(self.repository, self.top)
         if excludes is None:
             config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
@@ -82,7 +85,10 @@ class Store:
         self.mend()
         if is_new and self.repository:
             self._seed(self.repository)
-        return excludes
+        self.excludes = excludes
+
+    def tracked_though_ignored(self) -> list[str]:
+        return split(self.repository.git.run("ls-files", "--cached", *IGNORED)) if self.repository else []
 
     def mend(self) -> bool:
         """Put the store's settings back, and say whether anything had changed them."""
@@ -92,8 +98,7 @@ class Store:
         for name, content in self._settings.items():
             path = self.folder / name
             if not path.is_file() or path.read_bytes() != content:
-                path.unlink(missing_ok=True)
-                path.write_bytes(content)
+                replace_with(path, content)
                 changed = True
         return changed
 
@@ -115,16 +120,15 @@ class Store:
         return posixpath.relpath(f"/{path}", f"/{self.prefix}") + ("/" if path.endswith("/") else "")
 
     def entries(self, old: str, new: str) -> list[Entry]:
-        if old == new:
-            return []
-        if (old, new) not in self._entries:
-            fields = split(self.git.run("diff-tree", "-r", "-z", "--no-renames", old, new))
-            found = []
-            for header, path in zip(fields[::2], fields[1::2], strict=True):
-                _, mode, _, blob, status = header.split()
-                found.append(Entry(Change(self.outer(path), KINDS.get(status, "modified")), mode, blob))
-            self._entries[old, new] = found
-        return self._entries[old, new]
+        return [] if old == new else self._entries(old, new)
+
+    def _compare(self, old: str, new: str) -> list[Entry]:
+        fields = split(self.git.run("diff-tree", "-r", "-z", "--no-renames", old, new))
+        found = []
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, blob, status = header.split()
+            found.append(Entry(Change(self.outer(path), KINDS.get(status, "modified")), mode, blob))
+        return found
 
     def changes(self, old: str, new: str) -> list[Change]:
         return [entry.change for entry in self.entries(old, new)]

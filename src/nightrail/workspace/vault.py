@@ -47,8 +47,7 @@ class Vault:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         if not os.path.lexists(self.folder / digest):
             self.folder.mkdir(parents=True, exist_ok=True)
-            partial = self.folder / "partial"
-            partial.unlink(missing_ok=True)
+            partial = self.folder / f"partial-{os.urandom(4).hex()}"
             shutil.copyfile(source, partial, follow_symlinks=False)
             partial.rename(self.folder / digest)
         return digest

@@ -1,0 +1,67 @@
+"""What a round is asked to do: the item's loop, and all that has been learned about the item so far."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from nightrail.agents.registry import adapter_names
+from nightrail.backlog.door import Door
+from nightrail.backlog.items import Item
+from nightrail.backlog.questions import Asked
+from nightrail.backlog.rounds import Ruling
+from nightrail.config.lint import require_sound
+from nightrail.config.load import load
+from nightrail.core.injection import fence
+from nightrail.core.loop import Loop, Scope
+
+CAPS = ("max_iterations", "max_cost_usd", "max_tokens", "max_wall_minutes")
+LISTS = ("forbidden_paths", "prod_patterns", "prod_env_files")
+
+
+def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
+    """An item's own loopfile, under the project's rails."""
+    loaded = load(path)
+    own = loaded.loop
+    require_sound(own, loaded=loaded, adapters=adapter_names(own) | set(adapters))
+    theirs, ours = structs.asdict(own.rails), structs.asdict(project.rails)
+    rails = structs.replace(
+        own.rails,
+        exemptions="never" if "never" in (own.rails.exemptions, project.rails.exemptions) else "ask",
+        **{name: min(filter(None, (theirs[name], ours[name])), default=None) for name in CAPS},
+        **{name: list(dict.fromkeys([*ours[name], *theirs[name]])) for name in LISTS},
+    )
+    return structs.replace(
+        own,
+        rails=rails,
+        protect=project.protect or own.protect,
+        scope=own.scope if project.scope in ([], Scope()) else project.scope,
+        no_weaker_tests=project.no_weaker_tests or own.no_weaker_tests,
+        verify_deps=project.verify_deps or own.verify_deps,
+        sandbox=project.sandbox,
+        workspace=project.workspace,
+    )
+
+
+def briefing(item: Item, door: Door, asked: list[Asked], red_base: str) -> Iterator[tuple[str, str]]:
+    if red_base:
+        told = "These checks were already red before this task began. The task is done only when they pass."
+        yield "The checks on the base", f"{told}\n\n{fence('their output', red_base)}"
+    if item.last_failure:
+        told = "An earlier attempt at this task was discarded, and none of its changes are here."
+        yield "Why the last attempt failed", f"{told}\n\n{fence('the report', item.last_failure)}"
+    denials = [each for each in door.history(item) if each.decision == "denied"]
+    if lines := [f"A person denied the request to touch {each.path}. {each.reason}".strip() for each in denials]:
+        yield "Denied", "\n".join([*lines, "Find a way that leaves those paths alone."])
+    if answers := [
+        f"{fence('the question', each.text)}\nAnswer: {each.answer}" for each in asked if each.actor and not each.tree
+    ]:
+        yield "Questions that a person has answered", "\n\n".join(answers)
+
+
+def rulings(asked: list[Asked]) -> tuple[Ruling, ...]:
+    return tuple(
+        Ruling(each.node, each.tree, bool(each.approved) or each.answer or False)
+        for each in asked
+        if each.actor and each.tree
+    )

@@ -1,0 +1,86 @@
+"""`run --commit`: landing a verified run's changes, and none of the user's own, on the present branch."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from nightrail.backlog.branch import Branch
+from nightrail.backlog.bridge import Bridge
+from nightrail.backlog.landing import Candidate, Checked, Landing
+from nightrail.backlog.recheck import recheck
+from nightrail.backlog.rounds import RoundRequest, evidence_of
+from nightrail.core.commit_message import commit_message
+from nightrail.core.errors import NightrailError
+from nightrail.core.events import Assignment
+from nightrail.core.loop import Loop
+from nightrail.engine.context import Hooks, Stop
+from nightrail.engine.session import exclusive, store_of
+from nightrail.engine.workshop import Workshop
+from nightrail.journal.home import make_private
+from nightrail.journal.state import RunState
+from nightrail.workspace.git import GitError
+from nightrail.workspace.pool import Worktree
+
+
+class OwnBranch(Branch):
+    """The branch of the user's checkout. The files are there already, so the index follows it."""
+
+    def checked_out_in(self) -> None:
+        return None
+
+    def move(self, old: str, new: str, note: str) -> bool:
+        try:
+            self.git.run("read-tree", "-m", "-i", old, new)
+        except GitError:
+            raise NightrailError("you have staged changes to files that the run changed too") from None
+        if moved := super().move(old, new, note):
+            self.git.run("update-index", "-q", "--refresh", ok=(0, 1))
+        else:
+            self.git.run("read-tree", "-m", "-i", new, old)
+        return moved
+
+
+class Committer:
+    """Made before the run, so that whatever would stop the commit is found before any spend."""
+
+    def __init__(self, root: Path) -> None:
+        self.store = store_of(root)
+        self._area = self.store.folder.parent / "commit"
+        with exclusive(self.store):
+            make_private(self.store.folder)
+            self.bridge = Bridge(self.store, self._area / "stage")
+            assert self.store.repository
+            self.branch = OwnBranch(self.store.repository, "HEAD")
+            self.bridge.try_signing(self.branch.tip())
+
+    def commit(self, loop: Loop, state: RunState, hooks: Hooks) -> str:
+        store, evidence = self.store, evidence_of(state)
+        with exclusive(store):
+            store.open()
+            workshop = Workshop(store, loop, state.sandboxed, from_commits=True)
+            request = RoundRequest("", loop, state.started.origin, Assignment(), self.branch.tip(), state.tree)
+
+            def check(below: str, merged: str, stop: Stop) -> Checked:
+                checked = recheck(
+                    request, workshop, Worktree(store, self._area / "check"), below, merged, Hooks(stop=stop)
+                )
+                return (
+                    checked
+                    if checked.failure or checked.tree == merged
+                    else checked._replace(failure="a check changed its files")
+                )
+
+            def commit(parent: str, checked: Checked) -> str:
+                message = commit_message(loop.goal or "", structs.replace(evidence, checks=checked.checks), {}, None)
+                return self.bridge.commit(parent, checked.tree, message)
+
+            # No tree is the one verified: that had the user's uncommitted and ignored files around it.
+            candidate = Candidate("run", state.base, state.tree, None, check, commit)
+            outcome, detail = Landing(self.bridge, self.branch, hooks.stop).land(candidate)
+        if outcome == "conflict":
+            raise NightrailError("its changes cannot be told apart from your own uncommitted ones")
+        if outcome != "landed":
+            raise NightrailError(
+                f"its changes do not pass from a clean checkout.\n{detail}" if detail else "it was stopped"
+            )
+        return detail

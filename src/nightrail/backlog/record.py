@@ -1,0 +1,35 @@
+"""A night's journal. Each round has its own; this one holds their course, their spend, their checks and alerts."""
+
+import itertools
+from collections.abc import Callable
+
+from msgspec import structs
+
+from nightrail.core import events as ev
+from nightrail.engine.context import Recorder
+
+
+class NightRecord(Recorder):
+    _numbers = itertools.count(1)  # of calls, which each round counts from 1
+
+    def mirror_for(self, item: str, *, spend: bool = True) -> Callable[[ev.AnyEvent], None]:
+        """A listener for one round's events."""
+        calls: dict[int, ev.CallUsage] = {}
+
+        def mirror(event: ev.AnyEvent) -> None:
+            if isinstance(event, ev.GateResult | ev.Alert):
+                self.emit(structs.replace(event, item=item))
+            elif isinstance(event, ev.CallUsage) and spend:
+                number = calls[event.call].call if event.call in calls else next(self._numbers)
+                calls[event.call] = structs.replace(event, call=number, node=f"{item}/{event.node}")
+                self.emit(calls[event.call])
+            elif isinstance(event, ev.CallFailed | ev.NodeEnded) and event.call in calls:
+                known = calls.pop(event.call)
+                if isinstance(event, ev.CallFailed):
+                    self.emit(structs.replace(event, call=known.call, node=known.node))
+                elif event.usage != known.usage:
+                    self.emit(structs.replace(known, usage=event.usage))
+            elif isinstance(event, ev.NodeStarted) and self.hooks.on_output:
+                self.hooks.on_output(item, f"pass {event.iteration}: {event.node}")
+
+        return mirror

@@ -1,0 +1,127 @@
+"""One item's turn in a night: its round, its landing, and the keeper's word on it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from nightrail.backlog.briefing import briefing, own_loop, rulings
+from nightrail.backlog.door import Door
+from nightrail.backlog.failures import describe, likeness
+from nightrail.backlog.items import Item
+from nightrail.backlog.keeper import Conclusion, Intent, Keeper
+from nightrail.backlog.landing import Candidate, Checked, Landing
+from nightrail.backlog.preflight import Preflight
+from nightrail.backlog.recheck import recheck
+from nightrail.backlog.rounds import RoundRequest, RoundResult, play
+from nightrail.core.commit_message import commit_message
+from nightrail.core.errors import ConfigError
+from nightrail.core.events import Assignment, Origin
+from nightrail.core.router import Ending
+from nightrail.engine.context import Hooks, Stop
+from nightrail.engine.workshop import Workshop
+from nightrail.workspace.pool import Worktree
+
+
+class Yard(NamedTuple):
+    """What the rounds of a night share."""
+
+    workshop: Workshop
+    origin: Origin
+    keeper: Keeper
+    landing: Landing
+    first_tree: str
+    preflight: Preflight
+
+
+class Shift:
+    def __init__(self, yard: Yard, item: Item, number: int, slot: Worktree, hooks: Hooks) -> None:
+        self.yard, self.keeper, self.item, self.number, self.slot = yard, yard.keeper, item, number, slot
+        self.workshop, self.origin, self.door = yard.workshop, yard.origin, yard.keeper.door
+        self.hooks = replace(hooks, still_granted=lambda: self.door.open_paths(item))
+        self.result: RoundResult | None = None
+        self.closing: Ending | None = None  # why no further round should start
+        self.checked_out = False
+        self._intent: Intent | None = None
+
+    def work(self) -> Conclusion:
+        keeper, item = self.keeper, self.item
+        try:
+            request = self._request()
+        except ConfigError as error:
+            return keeper.failed(item, f"gate red: its loopfile cannot be used: {error}", str(error))
+        result = self.result = play(request, self.workshop, self.slot, self.hooks)
+        ended = result.ended
+        if ended.cause == "verified":
+            return self._land(request, result)
+        if result.asked:
+            return keeper.asked(item, result.asked, ended.reason)
+        if ended.status == "blocked":
+            had = request.assignment.granted if ended.cause == "blocked" else ()
+            return keeper.blocked(item, ended.paths or (), ended.reason, had)
+        if result.kept:
+            self.closing = Ending(ended.cause, ended.reason)
+            return keeper.keep(item, ended.reason)
+        return keeper.failed(item, describe(result), likeness(result))
+
+    def _request(self) -> RoundRequest:
+        yard, item, shared = self.yard, self.item, self.yard.workshop
+        if item.file and (path := shared.store.root / item.file) != Path(yard.origin.config or ""):
+            self.workshop = shared.for_loop(own_loop(path, shared.loop, self.hooks.adapters))
+            self.origin = Origin(config=str(path), project_config=yard.origin.config)
+            self.door = Door(self.keeper.database, self.workshop.loop.rails.exemptions)
+        head = yard.landing.branch.tip()
+        tree, asked = yard.landing.bridge.tree_of(head), self.keeper.questions.of(item)
+        tried = tree == yard.first_tree and self.workshop is shared
+        assignment = Assignment(
+            item=item.id,
+            briefing=tuple(briefing(item, self.door, asked, yard.preflight.output if tried else "")),
+            granted=self.door.open_paths(item),
+            prove=True,
+            green_base=tried and not yard.preflight.red,
+        )
+        assert item.run_id
+        loop = structs.replace(self.workshop.loop, goal=item.text)
+        return RoundRequest(item.run_id, loop, self.origin, assignment, head, tree, rulings(asked))
+
+    def _land(self, request: RoundRequest, result: RoundResult) -> Conclusion:
+        keeper, item, landing = self.keeper, self.item, self.yard.landing
+        hooks = replace(self.hooks, purse=None, on_state=None)  # checks are free, so a spent budget does not stop them
+
+        def check(below: str, merged: str, stop: Stop) -> Checked:
+            return recheck(request, self.workshop, self.slot, below, merged, replace(hooks, stop=stop))
+
+        def commit(parent: str, checked: Checked) -> str | None:
+            used = set(request.assignment.granted).intersection(
+                self.workshop.store.paths(landing.bridge.tree_of(parent), checked.tree)
+            )
+            grants = {row: grant for row, grant in self.door.open_for(item).items() if grant.path in used}
+            exempt = {grant.path: grant.actor for grant in grants.values()}
+            if used != exempt.keys():
+                return None
+            message = commit_message(
+                item.text, structs.replace(result.evidence, checks=checked.checks), exempt, item.id
+            )
+            self._intent = Intent(
+                landing.branch.ref, landing.bridge.commit(parent, checked.tree, message), self.number, list(grants)
+            )
+            keeper.intend(item, self._intent)
+            return self._intent.commit
+
+        outcome, detail = landing.land(
+            Candidate(item.id, result.base, result.ended.tree, result.evidence.checks, check, commit)
+        )
+        if outcome == "landed" and self._intent:
+            return keeper.landed(item, self._intent)
+        if lapsed := sorted(
+            set(request.assignment.granted).intersection(result.ended.files).difference(self.door.open_paths(item))
+        ):
+            return keeper.blocked(item, lapsed, f"the grant for {', '.join(lapsed)} ran out during the round", ())
+        if outcome == "conflict":
+            return keeper.redo(item, "conflict at landing: work that landed first changed the same lines")
+        if outcome == "red":
+            return keeper.redo(item, detail.replace("\n", ", at landing, with the work that landed first\n", 1))
+        self.checked_out = outcome == "checked_out"
+        why = f"{landing.branch.name} is checked out in {detail}" if self.checked_out else "the night was stopped"
+        return keeper.keep(item, f"verified, but not landed: {why}")

@@ -1,0 +1,163 @@
+"""Opening and closing a night: the lock, what the last one left, the preflight, and the last word."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from msgspec import structs
+
+from nightrail.backlog.awake import kept_awake
+from nightrail.backlog.branch import Branch
+from nightrail.backlog.bridge import Bridge
+from nightrail.backlog.database import Database
+from nightrail.backlog.door import Door
+from nightrail.backlog.items import Items
+from nightrail.backlog.keeper import Keeper
+from nightrail.backlog.landing import Landing
+from nightrail.backlog.night import Limits, Night
+from nightrail.backlog.preflight import preflight
+from nightrail.backlog.record import NightRecord
+from nightrail.backlog.rounds import salvage, saved_round
+from nightrail.backlog.shift import Yard
+from nightrail.core.errors import NightrailError
+from nightrail.core.events import GateResult, Origin, RunEnded
+from nightrail.core.loop import Loop
+from nightrail.core.router import Ending
+from nightrail.engine.context import Hooks
+from nightrail.engine.pinned import redacted
+from nightrail.engine.session import header, store_of
+from nightrail.engine.workshop import Workshop
+from nightrail.journal import home
+from nightrail.journal.lock import ALIVE, holding
+from nightrail.journal.reader import Reader
+from nightrail.journal.state import RunState
+from nightrail.journal.writer import Journal
+from nightrail.workspace.pool import Pool
+from nightrail.workspace.sandbox import use_sandbox
+
+LOCK_PATIENCE_SECONDS = 2  # `items` holds the lock for a moment, to release a dead night's items
+
+
+def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks) -> RunState:
+    store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
+    area = home.make_private(store.folder.parent / "night")
+    refusal = f"a night is already at work in {root}. See it with: nightrail status"
+    with holding(home.night_lock(root), refusal, LOCK_PATIENCE_SECONDS), Database(root) as database, kept_awake():
+        home.make_private(store.folder)
+        bridge = Bridge(store, area / "stage")
+        assert store.repository
+        branch = Branch(store.repository, f"refs/heads/{loop.backlog.branch}")
+        if folder := branch.checked_out_in():
+            raise NightrailError(
+                f"{branch.name} is checked out in {folder}, so nothing can land on it. Switch that to another branch."
+            )
+        head = branch.tip()
+        bridge.try_signing(head)
+        store.open()
+        workshop, pool = Workshop(store, loop, sandboxed, from_commits=True), Pool(store, area)
+        keeper = Keeper(database, Door(database, loop.rails.exemptions), loop.backlog.max_attempts)
+        keeper.release_orphans()
+        tree = bridge.tree_of(head)
+        with _recorded(workshop, origin, tree, hooks) as record:
+            began = time.monotonic()
+            _salvage(keeper, workshop, pool, record)
+            ending = None
+            if keeper.items.next_up():
+                _say_what_is_left_out(branch, record)
+                tried = preflight(workshop, origin, pool[0], head, tree, hooks)
+                if tried.red:
+                    record.alert(
+                        "base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(tried.red)}"
+                    )
+                if ending := tried.ending:
+                    _raise_alarm(ending, record)
+                else:
+                    night = Night(
+                        Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), tree, tried),
+                        record,
+                        pool,
+                        limits,
+                    )
+                    ending = night.work()
+                    keeper.release_orphans()
+                    night.report()
+            ending = _last_word(keeper.items, ending)
+            record.emit(
+                RunEnded(
+                    status=ending.status,
+                    cause=ending.cause,
+                    reason=ending.reason,
+                    tree=bridge.tree_of(branch.tip()),
+                    abort_code=ending.abort_code,
+                    paths=ending.paths,
+                    wall_seconds=time.monotonic() - began,
+                )
+            )
+            return record.state
+
+
+@contextmanager
+def _recorded(workshop: Workshop, origin: Origin, tree: str, hooks: Hooks) -> Iterator[NightRecord]:
+    root = workshop.store.root
+    started = structs.replace(
+        header(root, redacted(workshop.loop), origin), kind="night", tree=tree, sandboxed=workshop.sandboxed
+    )
+    folder = home.make_private(home.runs_folder(root) / started.run_id)
+    with holding(folder / ALIVE, "the night is in use"), ExitStack() as stack:
+        journal = Journal(Reader(folder / home.JOURNAL), 0)
+        state = RunState.begin(journal.append(started))
+        stack.callback(journal.close, state)
+        record = NightRecord(state, journal, hooks)
+        record.announce()
+        yield record
+
+
+def _salvage(keeper: Keeper, workshop: Workshop, pool: Pool, record: NightRecord) -> None:
+    for item in keeper.items.where("slot IS NOT NULL"):
+        assert item.run_id and item.slot is not None
+        try:
+            saved = saved_round(workshop, item.run_id)
+            if saved and not saved.state.ended:
+                hooks = Hooks(
+                    on_event=record.mirror_for(item.id, spend=False),
+                    still_granted=partial(keeper.door.open_paths, item),
+                )
+                salvage(saved, workshop, pool[item.slot], hooks)
+        except NightrailError as error:
+            record.alert(
+                "round-lost", "warning", f'"{item.id}" starts anew, as its interrupted round cannot be read: {error}'
+            )
+            keeper.items.update(item, run_id=None)
+        pool.forget(item.slot)
+        keeper.items.update(item, slot=None)
+
+
+def _say_what_is_left_out(branch: Branch, record: NightRecord) -> None:
+    if behind := branch.lacks("HEAD"):
+        record.alert(
+            "branch-behind",
+            "info",
+            f"{branch.name} lacks {behind} commit(s) of your HEAD. To start from HEAD, merge or delete it.",
+        )
+
+
+def _raise_alarm(ending: Ending, record: NightRecord) -> None:
+    if ending.abort_code:
+        record.emit(
+            GateResult(iteration=0, steps=(), abort_code=ending.abort_code, reason=ending.reason, paths=ending.paths)
+        )
+        record.alert("gate-abort", "critical", f"{ending.reason} (code {ending.abort_code})")
+    elif ending.cause != "signal":
+        record.alert("night-stopped", "critical", f"the night cannot begin: {ending.reason}")
+
+
+def _last_word(items: Items, stopped_short: Ending | None) -> Ending:
+    counts = items.counts()
+    if counts.keys() <= {"done"}:
+        return Ending("verified", "every item is done" if counts else "there are no items. Add one: nightrail add TEXT")
+    left = ", ".join(
+        f"{count} {'waiting' if state == 'ready' else state}" for state, count in counts.items() if state != "done"
+    )
+    return stopped_short or Ending("backlog", f"nothing more is ready: {left}")

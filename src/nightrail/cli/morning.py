@@ -1,0 +1,134 @@
+"""The report of a night: what landed, what was discarded and why, what waits for the user, and the spend."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from nightrail.backlog.door import Door
+from nightrail.backlog.items import Items
+from nightrail.backlog.questions import Questions
+from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line
+from nightrail.journal.result import Result
+from nightrail.journal.state import RunState
+from nightrail.sdk.backlog import open_backlog
+
+MOST_ROWS = 50
+
+
+class Row(NamedTuple):
+    text: str
+    commands: tuple[str, ...] = ()
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["nightrail", words[0], *["--"] * any(word.startswith("-") for word in words), *words[1:]])
+
+
+def waiting(root: str) -> list[Row]:
+    with open_backlog(Path(root)) as database:
+        items = Items(database)
+        requests = [each for each in Door(database, "ask").listed() if each.decision == "requested"]
+        rows = [
+            Row(
+                f"{each.item} needs {each.path}: {each.reason}",
+                (_command("grant", each.item, each.path), _command("deny", each.item, each.path)),
+            )
+            for each in requests
+        ]
+        asking = Questions(database).waiting()
+        for asked in asking:
+            if asked.tree:
+                look = _command("diff", items.get(asked.item).run_id or "")
+                rows.append(
+                    Row(
+                        f"{asked.item} needs an approval: {asked.text}",
+                        (look, _command("approve", asked.item), _command("reject", asked.item, "...")),
+                    )
+                )
+            else:
+                rows.append(Row(f"{asked.item} asks: {asked.text}", (_command("answer", asked.item, "..."),)))
+        told = {each.item for each in requests} | {each.item for each in asking}
+        for item in items.where("state IN ('blocked', 'failed') ORDER BY priority, seq"):
+            if item.id not in told:
+                why = (item.last_failure or "").partition("\n")[0]
+                status = f"failed {count(item.attempts, 'time')}" if item.state == "failed" else "is stuck"
+                rows.append(Row(f"{item.id} {status}: {why}", (_command("retry", item.id), _command("drop", item.id))))
+    return rows
+
+
+def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
+    rounds, branch = state.rounds, state.loop.backlog.branch
+    landed = [Row(f"{each.commit[:10]}  {each.item}: {each.title}") for each in rounds if each.commit]
+    last = {each.item: each for each in rounds}
+    discarded = [
+        Row(
+            f"{each.item}, round {each.round}: {each.reason}",
+            (_command("diff", each.run_id),) if each is last[each.item] or each.abort_code else (),
+        )
+        for each in rounds
+        if each.outcome == "discarded" and not each.kept
+    ]
+    kept = [Row(f"{each.item}: {each.reason}") for each in last.values() if each.kept and each.outcome == "discarded"]
+    steps = [Row("Read what landed:", (shlex.join(["git", "log", "--stat", f"HEAD..{branch}"]),))] if landed else []
+    if result.status == "running":
+        steps.append(Row("Follow it:", ("nightrail status --watch",)))
+    elif not result.verified:
+        steps.append(Row("Go on with the backlog:", ("nightrail work",)))
+    return [
+        ("Waiting for you", waiting(state.started.root)),
+        (
+            "At work" if result.status == "running" else "Cut off",
+            [Row(f"{each.item}: {each.title}") for each in state.open_rounds.values()],
+        ),
+        (f"Landed on {branch}", landed),
+        ("Discarded", discarded),
+        ("Kept for the next night", kept),
+        (
+            "Warnings",
+            [
+                Row(f"{each.item}: " * bool(each.item) + each.message)
+                for each in state.alerts
+                if each.code != "night-stopped"
+            ],
+        ),
+        ("Cost by agent", [Row(row) for row in cost_rows(result.agents)]),
+        ("Next", steps),
+    ]
+
+
+def night_report(state: RunState, result: Result, *, markdown: bool = False) -> str:
+    title = {"verified": "done", "aborted": "abort"}.get(result.status, result.status).upper()
+    reason = result.reason + (f" (code {result.abort_code})" if result.status == "aborted" else "")
+    budget = dollars(state.loop.backlog.max_cost_usd)
+    facts = f"{count(len(state.rounds), 'round')}, {duration(result.wall_seconds)}, {money(result)}, budget {budget}"
+    if markdown:
+        lines = [f"# Night {result.run_id}: {title.lower()}", "", _escaped(reason), "", facts]
+    else:
+        lines = [
+            f"{click.style(title, fg=colour_of(result.status), bold=True)}  {one_line(reason, 1500)}",
+            f"night {result.run_id}: {facts}",
+        ]
+    for heading, rows in _sections(state, result):
+        if not markdown and len(rows) > MOST_ROWS:
+            rows = [*rows[:MOST_ROWS], Row(f"and {len(rows) - MOST_ROWS:,} more:", ("nightrail report --markdown",))]
+        if rows:
+            lines += (
+                ["", f"## {_escaped(heading)}", ""] if markdown else ["", click.style(one_line(heading), bold=True)]
+            )
+        for text, commands in rows:
+            shown = [one_line(command, 5000, squeeze=False) for command in commands]
+            if markdown:
+                lines += [
+                    f"- {_escaped(text)}",
+                    *(["", *(f"      {command}" for command in shown), ""] if shown else []),
+                ]
+            else:
+                lines += [f"  {one_line(text, 400, squeeze=False)}", *(f"      {command}" for command in shown)]
+    return "\n".join(lines)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&|~#!])", r"\\\1", one_line(text, 1500))

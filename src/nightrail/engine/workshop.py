@@ -1,0 +1,119 @@
+"""What a loop's nodes work in: the sandbox around a folder, and worktrees with all that the project needs."""
+
+import os
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+
+from nightrail.core.digest import ESCAPES
+from nightrail.core.errors import ConfigError
+from nightrail.core.graph import Step
+from nightrail.core.loop import Loop
+from nightrail.engine.hidden import hidden_folders, leaks
+from nightrail.journal.home import state_home
+from nightrail.workspace.editable import variables_for
+from nightrail.workspace.folder import Folder, list_ignored
+from nightrail.workspace.furniture import Supplies
+from nightrail.workspace.git import split
+from nightrail.workspace.jail import Jail
+from nightrail.workspace.pool import History, Worktree
+from nightrail.workspace.process import supervise
+from nightrail.workspace.sandbox import refusal_hint
+from nightrail.workspace.store import Store
+
+SETUP_SECONDS = 3600
+SETUP_TAIL_BYTES = 4000
+
+
+class SetupFailed(ConfigError):
+    """`workspace.setup` did not succeed."""
+
+
+class Workshop:
+    def __init__(self, store: Store, loop: Loop, sandboxed: bool, *, from_commits: bool = False) -> None:
+        """`from_commits` says that its trees are those of commits, which lack the files of submodules."""
+        self.store, self.loop, self.sandboxed, self._from_commits = store, loop, sandboxed, from_commits
+        self.hidden = hidden_folders(loop, store, sandboxed)
+        self._leaks = leaks(self.hidden, store)
+        self.logs = store.folder.parent / "logs"  # the only state that agents may read
+        self.logs.mkdir(parents=True, exist_ok=True)
+        self._variables: dict[Path, dict[str, str]] = {}
+
+    def for_loop(self, loop: Loop) -> "Workshop":
+        """The same worktrees for another loop, which hides its own tests as well as these."""
+        other = copy(self)
+        other.loop, other.supplies = loop, self.supplies
+        other.hidden = [*self.hidden, *hidden_folders(loop, self.store, self.sandboxed)]
+        other._leaks = leaks(other.hidden, self.store)
+        return other
+
+    @cached_property
+    def supplies(self) -> Supplies:
+        store, repository = self.store, self.store.repository
+        git = repository.git if repository else store.git.but(store.top, GIT_WORK_TREE=store.top)
+        entries = split(git.run("ls-files", "-z", "--stage")) if self._from_commits else []
+        submodules = [store.outer(entry.partition("\t")[2]) for entry in entries if entry.startswith("160000")]
+        return Supplies.of(self.loop.workspace, store.root, list_ignored(git, store), submodules, self.sandboxed)
+
+    def reset(self, worktree: Worktree, tree: str, head: str | None = None) -> None:
+        """Make a worktree hold `tree`, with the commit `head`, or else the user's HEAD, as its history."""
+        repository = None if self._leaks else self.store.repository
+        head = repository and (head or repository.git.line("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)))
+        worktree.reset(tree, History(repository.common_dir, head) if repository and head and len(head) == 40 else None)
+
+    def furnish(self, worktree: Worktree, stopped: Callable[[], bool]) -> None:
+        """Leave in the worktree no ignored file but those that are carried, or that `setup` makes."""
+
+        def run_setup(command: str) -> None:
+            tail = bytearray()
+
+            def keep(chunk: bytes) -> None:
+                tail[:] = (tail + chunk)[-SETUP_TAIL_BYTES:]
+
+            env = os.environ | self.variables(worktree) | {"NIGHTRAIL_NODE": "setup"}
+            argv, jail = ["/bin/sh", "-c", command], self.jail(worktree, None)
+            ended = supervise(
+                argv, cwd=worktree.root, env=env, on_stdout=keep, timeout=SETUP_SECONDS, stopped=stopped, jail=jail
+            )
+            if ended.code or ended.ended_by != "exit":
+                output = ESCAPES.sub("", tail.decode(errors="replace")).strip()
+                how = f"exit {ended.code}" if ended.ended_by == "exit" else ended.ended_by
+                hint = (jail and refusal_hint(output)) or ""
+                raise SetupFailed(f"workspace.setup failed ({how}):\n{output}\n{hint}".strip())
+
+        if not worktree.furniture.is_sound(self.supplies):
+            worktree.furniture.install(self.supplies, run_setup)
+        worktree.swept = True
+
+    def variables(self, folder: Folder) -> dict[str, str]:
+        """In the sandbox a worktree lies at the project's own path, and needs none."""
+        if self.sandboxed or not isinstance(folder, Worktree):
+            return {}
+        if folder.top not in self._variables:
+            self._variables[folder.top] = variables_for(self.store.top, folder.top)
+        return self._variables[folder.top]
+
+    def jail(self, folder: Folder, step: Step | None) -> Jail | None:
+        if not self.sandboxed:
+            return None
+        store, repository = self.store, self.store.repository
+        own = [(store.root / Path(step.node.hidden).expanduser()).resolve()] if step and step.node.hidden else []
+        borrowed, lent = [], []
+        if isinstance(folder, Worktree):
+            borrowed = [
+                *map(store.inner, self.supplies.borrowed),
+                *(str(path.relative_to(store.top)) for path in own if path.is_relative_to(store.top)),
+            ]
+            lent = [folder.objects] if folder.objects.exists() else []
+        return Jail(
+            project=store.top,
+            folder=folder.top,
+            read_only=step is not None and step.kind not in ("writer", "check"),
+            git_dirs=(store.top / ".git", repository.git_dir, repository.common_dir) if repository else (),
+            borrowed=tuple(borrowed),
+            lent=tuple(lent),
+            writable=tuple(store.root / Path(path).expanduser() for path in self.loop.sandbox.writable),
+            readable=(self.logs, *own),
+            hidden=(state_home(), *self._leaks, *(path for path in self.hidden if path not in own)),
+        )

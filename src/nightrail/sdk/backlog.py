@@ -1,0 +1,95 @@
+"""The backlog: adding items, and working through them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Unpack
+
+from nightrail.backlog.database import Database
+from nightrail.backlog.items import Items, Listed
+from nightrail.config.find import root_of
+from nightrail.core.errors import ConfigError, NightrailError
+from nightrail.core.items import DEFAULT_PRIORITY, Draft
+from nightrail.journal.home import night_lock
+from nightrail.journal.lock import holding
+
+if TYPE_CHECKING:
+    from nightrail.engine.context import Hooks
+    from nightrail.journal.result import Result
+    from nightrail.sdk.blocking import Options
+    from nightrail.sdk.project import Place, Project, Source
+
+
+@contextmanager
+def open_backlog(cwd: "Place | None" = None) -> Iterator[Database]:
+    """The project's backlog, with the items of a night that died put right."""
+    with Database(root_of(cwd)) as database:
+        if Items(database).where("state = 'running' LIMIT 1"):
+            from nightrail.backlog.door import Door
+            from nightrail.backlog.keeper import Keeper
+
+            with suppress(NightrailError), holding(night_lock(database.root), "the night is alive", patience=0):
+                Keeper(database, Door(database, "ask")).release_orphans()
+        yield database
+
+
+def add(
+    text: str,
+    *,
+    id: str | None = None,
+    after: Sequence[str] = (),
+    priority: int = DEFAULT_PRIORITY,
+    file: "Place | None" = None,
+    cwd: "Place | None" = None,
+) -> str:
+    """Add an item, and return its id. `file` is a loopfile of its own."""
+    import os
+
+    from nightrail.backlog.intake import add_drafts
+
+    with open_backlog(cwd) as database:
+        path = None if file is None else os.path.abspath(os.path.join(cwd or "", file))
+        if path and not os.path.isfile(path):
+            raise ConfigError(f"there is no loopfile at {path}")
+        earlier = (after,) if isinstance(after, str) else tuple(after)
+        draft = Draft(
+            text=text, id=id, after=earlier, priority=priority, file=path and os.path.relpath(path, database.root)
+        )
+        return add_drafts(Items(database), [draft])[0]
+
+
+def items(*, cwd: "Place | None" = None) -> list[Listed]:
+    with open_backlog(cwd) as database:
+        return Items(database).listed()
+
+
+def work(
+    loop: "Source" = None,
+    *,
+    jobs: int | None = None,
+    rounds: int | None = None,
+    until: float | None = None,
+    **options: "Unpack[Options]",
+) -> "Result":
+    """Make rounds until nothing is ready. `until` is a time to stop, in epoch seconds."""
+    from nightrail.sdk.blocking import hooks_of
+    from nightrail.sdk.project import open_project
+
+    hooks = hooks_of(options)
+    return work_with(hooks, open_project(loop, options.get("cwd"), hooks.adapters), jobs, rounds, until)
+
+
+def work_with(
+    hooks: "Hooks", project: "Project", jobs: int | None, rounds: int | None, until: float | None
+) -> "Result":
+    from dataclasses import replace
+
+    from nightrail.backlog import work as night
+    from nightrail.backlog.night import DEFAULT_JOBS, MOST_JOBS, Limits
+    from nightrail.sdk.blocking import result_in
+
+    if (jobs is not None and not 1 <= jobs <= MOST_JOBS) or (rounds is not None and rounds < 1):
+        raise ConfigError(f"jobs must be from 1 to {MOST_JOBS}, and rounds at least 1")
+    limits = Limits(jobs or DEFAULT_JOBS, rounds)
+    return result_in(
+        project.root, night.work(project.loop, project.root, project.origin, limits, replace(hooks, deadline=until))
+    )
