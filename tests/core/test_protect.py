@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nightrail.core.change import Change
-from nightrail.core.protect import is_test, tampering
+from nightrail.core.protect import is_test, steers_runner, tampering
 
 
 def judge(start, edits, *commands, allow_new=False):
@@ -38,6 +38,17 @@ NOT_TESTS = """src/latest.py contest.py attestation/a.go src/testing.py docs/spe
 @pytest.mark.parametrize("path", TESTS.split() + NOT_TESTS.split())
 def test_layouts(path):
     assert is_test(path) == (path in TESTS.split())
+
+
+STEERING = """conftest.py a/conftest.py pytest.ini sitecustomize.py sitecustomize.pyc web/jest.config.ts .mocharc.yml
+    .rspec GNUmakefile sub/makefile pytest.py pytest/__main__.py .mvn/maven.config"""
+NOT_STEERING = """app.py build/Makefile __pycache__/conftest.cpython-312.pyc .coverage .env pkg/pytest.py ruff.toml
+    tests/test_a.py my_conftest.py"""
+
+
+@pytest.mark.parametrize("path", STEERING.split() + NOT_STEERING.split())
+def test_names_that_steer_a_runner(path):
+    assert steers_runner(path) == (path in STEERING.split())
 
 
 def test_only_existing_tests_allows_new_ones():

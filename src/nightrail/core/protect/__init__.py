@@ -7,9 +7,9 @@ from nightrail.core.protect.layout import is_sample, is_test
 from nightrail.core.protect.reach import Reach
 from nightrail.core.protect.rust import altered_inline_tests
 from nightrail.core.protect.settings import altered_settings
-from nightrail.core.protect.startup import startup_hook
+from nightrail.core.protect.startup import startup_hook, steers_runner
 
-__all__ = ["is_test", "tampering"]
+__all__ = ["is_test", "steers_runner", "tampering"]
 
 
 def tampering(

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from nightrail.core.change import Read, read_text
@@ -17,7 +17,7 @@ from nightrail.core.protect.layout import is_test, is_tooling, names_a_check
 from nightrail.core.protect.make import MAKE
 from nightrail.core.protect.recipes import Dialect, Plan
 from nightrail.core.protect.shell import Call, calls, operands, options, resolve, unwrap
-from nightrail.core.protect.tools import ALIASES, CONFIG_OPTIONS, LINTERS, RUNNERS, Tool
+from nightrail.core.protect.tools import ALIASES, CONFIG_OPTIONS, LINTERS, RUNNERS, Tool, config_names
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
 _INTERPRETER = re.compile(r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|coverage")
@@ -59,7 +59,7 @@ class Reach:
 
     @cached_property
     def _config_name(self) -> re.Pattern[str]:
-        return re.compile("|".join(translate(name) for tool in self.configured for name in tool.files.split()))
+        return config_names(self.configured)
 
     def _follow(self, call: Call) -> Iterator[Call]:
         self.folders.add(call.folder)

@@ -1,5 +1,9 @@
 """Where each test runner, linter and type checker keeps its settings."""
 
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+
 from msgspec import Struct
 
 
@@ -10,6 +14,11 @@ class Tool(Struct, frozen=True):
     toml: str = ""  # its tables in pyproject.toml and Cargo.toml
     ini: str = ""  # its sections in setup.cfg and tox.ini
     package: str = ""  # its keys in package.json
+
+
+def config_names(tools: Iterable[Tool]) -> re.Pattern[str]:
+    """Matches the name of a file that is all one of these tools' own."""
+    return re.compile("|".join(translate(name) for tool in tools for name in tool.files.split()))
 
 
 # Protected whatever the checks are, since a check can reach a runner in ways that cannot be followed.
