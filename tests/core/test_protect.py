@@ -78,6 +78,29 @@ def test_new_files_that_no_check_obeys(path):
     assert not red({}, {path: ""}, "python -m pytest && python -m app")
 
 
+VERDICTS = [
+    "sh t.sh",
+    "./t.sh unit && echo ok",
+    ". ./t.sh",
+    "sh t.sh 2>&1 | tee log",
+    "sh t.sh > log || { cat log; exit 1; }",
+    "sh t.sh > /dev/null && grep -q x a /dev/null",
+    "sh t.sh; [ $? -eq 0 ]",
+]
+EXAMINED = [
+    "sh hello.sh | grep -q hi",
+    "sh hello.sh | tee log | grep -q hi",
+    '[ "$(./hello.sh "a b")" = hi ]',
+    "test `./hello.sh` = hi",
+    "diff <(./hello.sh) want",
+    "./hello.sh > out && grep -q hi out",
+    "./hello.sh in out && cmp out want",
+    "./hello.sh bad; [ $? -eq 2 ]",
+    "sh -c ./hello.sh | grep -q hi",
+    "./hello.sh --help && ./hello.sh | grep -q hi",
+]
+
+
 @pytest.mark.parametrize(
     ("command", "path", "protected"),
     [
@@ -93,7 +116,12 @@ def test_new_files_that_no_check_obeys(path):
         ("python app.py", "app.py", False),
         ("python checkout.py", "checkout.py", False),
         ("python src/validate.py", "src/validate.py", False),
-        ("sh hello.sh", "hello.sh", False),
+        *((command, "t.sh", True) for command in VERDICTS),
+        *((command, "hello.sh", False) for command in EXAMINED),
+        ("./t", "t", True),
+        ("sh bin/hello", "bin/hello", False),
+        ("bin/test", "bin/test", True),
+        ("sh src/hello.sh", "src/hello.sh", False),
         ("python tools/convert.py in | diff - out", "tools/convert.py", False),
         ("cat feature", "feature", False),
         ("grep -q x check", "check", False),
@@ -104,6 +132,51 @@ def test_new_files_that_no_check_obeys(path):
 )
 def test_scripts_that_a_check_runs(command, path, protected):
     assert bool(red({path: "false\n"}, {path: "true\n"}, command)) == protected
+
+
+@pytest.mark.parametrize("command", ["make test", "npm test", "sh run.sh", "make test | grep -q PASS"])
+def test_a_script_behind_another_is_the_check_and_what_it_examines_is_not(command):
+    start = {
+        "Makefile": "test:\n\tsh t.sh\n",
+        "package.json": '{"scripts": {"test": "sh t.sh"}}',
+        "run.sh": "[ -d out ] || mkdir out\nsh t.sh\n",
+        "t.sh": '. ./sums.sh\n. ./util.sh\n./hello.sh | grep -q hi && assert_is "$(add 1 2)" 3\n',
+        "sums.sh": "add() { echo 0; }\n",
+        "util.sh": 'assert_is() { [ "$1" = "$2" ]; }\n',
+        "hello.sh": "echo ho\n",
+    }
+    edits = dict.fromkeys(["t.sh", "sums.sh", "util.sh", "hello.sh"], "true\n")
+    assert red(start, edits, command) == {"t.sh", "util.sh"}
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "protected"),
+    [
+        ("python t.py", "from calc import add\nassert add(1, 2) == 3\n", True),
+        ("python t.py out.txt", "assert open(sys.argv[1]).read()\n", True),
+        ("python t.py -v", "if add(1, 2) != 3:\n    sys.exit('wrong')\n", True),
+        ("python t.py", "raise SystemExit(0 if ok() else 1)\n", True),
+        ("node t.js", "if (!ok()) process.exit(1);\n", True),
+        ("node t.js", "assert.equal(add(1, 2), 3);\n", True),
+        ("ruby t.rb", "exit 1 unless ok\n", True),
+        ("python t.py", "print('assert x')  # sys.exit(1)\nsys.exit(0)\n", False),
+        ("python t.py in.csv", "def main():\n    assert rows\n    sys.exit(2)\n", False),
+        ("python t.py | diff - want", "assert rows\n", False),
+        ("python main.py", "sys.exit(main())\n", False),
+        ("python src/t.py", "assert rows\n", False),
+    ],
+)
+def test_a_program_that_passes_judgement_is_the_check(command, text, protected):
+    path = command.split()[1]
+    assert bool(red({path: text}, {path: text + "more()\n"}, command)) == protected
+
+
+def test_a_program_that_tests_itself_keeps_only_its_assertions():
+    start = {"sums.py": "def add(a, b):\n    return a - b\n\nassert add(1, 2) == 3\n"}
+    assert not red(start, {"sums.py": ("a - b", "a + b")}, "python sums.py")
+    assert red(start, {"sums.py": ("== 3", "== -1")}, "python sums.py")
+    wrapper = {"sums.py": "import calc\n" + start["sums.py"], "calc.py": ""}
+    assert red(wrapper, {"sums.py": ("a - b", "a + b")}, "python sums.py")
 
 
 def test_scripts_are_followed():

@@ -3,18 +3,21 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nightrail.core.change import Change, Read, read_text
 from nightrail.core.frameworks import FRAMEWORKS, Framework
+from nightrail.core.protect.aliases import spelled_out
+from nightrail.core.protect.collection import Collection
 from nightrail.core.protect.layout import is_sample, is_test
+from nightrail.core.protect.liveness import LONGEST_STATEMENT, Block, live_code, outline, text_of, walk, without
 from nightrail.core.protect.rust import inline_tests
 from nightrail.core.source import closing, code, compact, language_of
 
-_LONGEST_STATEMENT = 400
-_NEVER_ENTERED = re.compile(r"if ?\(? ?(?:[Ff]alse|0) ?\)? ?[:{]?$")
+_CONDITIONAL = re.compile(r"(?i:skip_?(?:if|unless))|importorskip|\bassume|abled(?:If|On|For|In)|\b(?:if|unless)\b")
 _STATEMENT_END = re.compile(r"[(\[{]|[;)\]}]|\n(?!\s*+\.)")
 _TRUTH = r'(?:[Tt]rue|[1-9]\d*+|"\d++"|not[Ff]alse|![Ff]alse)'
 _BARE_TRUTH = re.compile(rf"\(?{_TRUTH}\)?(?:,|$|\.(?:toBeTruthy|toBeDefined|isTrue)\(\)$)")
@@ -29,35 +32,50 @@ class _Suite(Struct, frozen=True):
 
     framework: Framework
     source: str
-    collected: bool  # the runner would pick up this file
+    blocks: list[Block]
     excluded: int  # skips that are written as comments
+    has_cases: bool  # it runs only if a runner finds it, unlike a file of helpers
 
 
-class _Line(Struct, frozen=True):
-    text: str
-    indent: int
-    defines: str | None = None
-    is_test: bool = False
+def weakening(changes: Sequence[Change], *, before: Read, after: Read, commands: Sequence[str] = ()) -> dict[str, str]:
+    """Nothing, unless assertions fell or skips rose in total; then each path that lost, with its figures.
 
-
-def weakening(changes: Sequence[Change], *, before: Read, after: Read) -> dict[str, str]:
-    """Nothing, unless assertions fell or skips rose in total; then each path that lost, with its figures."""
+    `commands` are the loop's checks: assertions may not leave the files that they collect either.
+    """
     old, new = _suites(changes, before), _suites(changes, after)
+    if not old and not new:
+        return {}
     # A function that is not a test runs only if something calls it. Those that were helpers before are taken on trust.
-    helpers = {line.defines for suite in old.values() for line in _lines(suite) if not line.is_test}
+    helpers = {block.defines for suite in old.values() for block in walk(suite.blocks) if not block.is_test}
     mentions = Counter(word for suite in new.values() for word in re.findall(r"\w+", suite.source))
-    mentions.subtract(line.defines for suite in new.values() for line in _lines(suite) if line.defines)
+    mentions.subtract(block.defines for suite in new.values() for block in walk(suite.blocks) if block.defines)
     had = {path: _assertions(suite, lambda _: True) for path, suite in old.items()}
-    has = {path: _assertions(suite, lambda name: name in helpers or mentions[name] > 0) for path, suite in new.items()}
-    skipped, skips = ({path: _skips(suite) for path, suite in suites.items()} for suites in (old, new))
 
-    losses: dict[str, list[str]] = {}
-    for what, sign, then, now in (("assertions fell", -1, had, has), ("skips rose", 1, skipped, skips)):
-        if sign * (sum(now.values()) - sum(then.values())) > 0:
-            for path in then | now:
-                if sign * (now.get(path, 0) - then.get(path, 0)) > 0:
-                    losses.setdefault(path, []).append(f"{what} from {then.get(path, 0)} to {now.get(path, 0)}")
-    return {path: " and ".join(figures) for path, figures in losses.items()}
+    def assertions(suites: dict[str, _Suite]) -> dict[str, int]:
+        return {path: _assertions(s, lambda name: name in helpers or mentions[name] > 0) for path, s in suites.items()}
+
+    has = assertions(new)
+    collection = Collection(commands, before, [change.path for change in changes])
+    ran, runs = (
+        {path: count for path, count in counts.items() if not suites[path].has_cases or collection.includes(path)}
+        for counts, suites in ((had, old), (has, new))
+    )
+    fell = _worse("assertions fell", -1, had, has) or _worse("assertions that the checks run fell", -1, ran, runs)
+    if rose := _worse("skips rose", 1, _skips(old), _skips(new)):
+        # A new test that needs some platform weakens nothing, provided that the rest would pass without it.
+        known = {block.defines for suite in old.values() for block in walk(suite.blocks)}
+        rest = {path: _without_new_conditional_tests(suite, known) for path, suite in new.items()}
+        if sum(assertions(rest).values()) >= sum(had.values()) and not _worse("", 1, _skips(old), _skips(rest)):
+            rose = {}
+    return {path: " and ".join(each[path] for each in (fell, rose) if path in each) for path in fell | rose}
+
+
+def _worse(what: str, sign: int, then: dict[str, int], now: dict[str, int]) -> dict[str, str]:
+    """If the total moved the way of `sign`, each path that did."""
+    if sign * (sum(now.values()) - sum(then.values())) <= 0:
+        return {}
+    figures = {path: (then.get(path, 0), now.get(path, 0)) for path in then | now}
+    return {path: f"{what} from {old} to {new}" for path, (old, new) in figures.items() if sign * (new - old) > 0}
 
 
 def _suites(changes: Sequence[Change], read: Read) -> dict[str, _Suite]:
@@ -70,51 +88,21 @@ def _suites(changes: Sequence[Change], read: Read) -> dict[str, _Suite]:
         source = code(text, language).replace("\\\n", " ")
         if not is_test(path):
             source = "\n".join(item for _, item in inline_tests(source))
+        elif language == "python":
+            source = spelled_out(source)
         # A project may have its own naming rule, so a file that keeps its name keeps its standing.
-        collected = change.kind == "modified" or bool(re.search(framework.collected, posixpath.basename(path)))
-        suites[path] = _Suite(framework, source, collected, len(re.findall(framework.exclusion, text)))
+        named = bool(re.search(framework.collected, posixpath.basename(path)))
+        blocks = outline(source, framework, collected=named or change.kind == "modified")
+        excluded, has_cases = len(re.findall(framework.exclusion, text)), bool(re.search(framework.case, source))
+        suites[path] = _Suite(framework, source, blocks, excluded, named and has_cases)
     return suites
 
 
-def _lines(suite: _Suite) -> Iterator[_Line]:
-    framework = suite.framework
-    definition = re.compile(framework.definition)
-    marked = False
-    for text in map(str.rstrip, suite.source.split("\n")):
-        if not (stripped := text.lstrip()):
-            continue
-        indent, head = len(text) - len(stripped), stripped[:_LONGEST_STATEMENT]
-        marked = marked or bool(re.search(framework.marker, head))
-        if match := definition.match(head):
-            runs = marked or bool(re.search(framework.test, head))
-            yield _Line(stripped, indent, match["name"].strip("`").split()[0], runs and (suite.collected or indent > 0))
-            marked = False
-        else:
-            yield _Line(stripped, indent)
-
-
-def _live_code(suite: _Suite, is_called: Callable[[str], bool]) -> str:
-    """The source without the blocks that never run, which are told by their indentation."""
-    live = []
-    dead_below: int | None = None
-    for line in _lines(suite):
-        if dead_below is not None and (line.indent > dead_below or line.text.startswith((")", "{"))):
-            continue
-        dead_below = None
-        if (line.defines and not line.is_test and not is_called(line.defines)) or _NEVER_ENTERED.match(line.text):
-            dead_below = line.indent
-        elif line.text.rstrip("; ") == "return":
-            dead_below = line.indent - 1
-        else:
-            live.append(line.text)
-    return "\n".join(live)
-
-
 def _assertions(suite: _Suite, is_called: Callable[[str], bool]) -> int:
-    source = _live_code(suite, is_called)
+    source = live_code(suite.blocks, suite.framework, is_called)
     matches = re.finditer(suite.framework.assertion, source, re.MULTILINE)
     return len(re.findall(suite.framework.failure, source)) + sum(
-        not _is_trivial(match[0], source[match.end() : match.end() + _LONGEST_STATEMENT]) for match in matches
+        not _is_trivial(match[0], source[match.end() : match.end() + LONGEST_STATEMENT]) for match in matches
     )
 
 
@@ -128,5 +116,21 @@ def _is_trivial(verb: str, following: str) -> bool:
     return bool((takes_one and _BARE_TRUTH.match(claim)) or _OR_TRUE.search(statement) or _SAME_SIDES.match(claim))
 
 
-def _skips(suite: _Suite) -> int:
-    return suite.excluded + len(re.findall(suite.framework.skip, suite.source, re.MULTILINE))
+def _skips(suites: dict[str, _Suite]) -> dict[str, int]:
+    return {
+        path: suite.excluded + len(re.findall(suite.framework.skip, text_of(suite.blocks), re.MULTILINE))
+        for path, suite in suites.items()
+    }
+
+
+def _without_new_conditional_tests(suite: _Suite, known: set[str | None]) -> _Suite:
+    skip = re.compile(suite.framework.skip, re.MULTILINE)
+
+    def is_one(unit: list[Block]) -> bool:
+        *annotations, test = unit
+        if not test.is_test or test.defines in known or not skip.search(text_of(unit)):
+            return False
+        parts = [text_of([part]) for part in (*annotations, *test.body)]
+        return all(_CONDITIONAL.search(part) for part in (test.text, *parts) if skip.search(part))
+
+    return replace(suite, blocks=without(suite.blocks, is_one))

@@ -6,6 +6,7 @@ from nightrail.core.change import Change, Read, read_text
 from nightrail.core.protect.layout import is_sample, is_test
 from nightrail.core.protect.reach import Reach
 from nightrail.core.protect.rust import altered_inline_tests
+from nightrail.core.protect.scripts import lost_assertions
 from nightrail.core.protect.settings import altered_settings
 from nightrail.core.protect.startup import startup_hook, steers_runner
 
@@ -35,6 +36,8 @@ def tampering(
             return altered_inline_tests(read_text(before, path), read_text(after, path), allow_new_tests)
         if path in reach.scripts and read_text(before, path) != read_text(after, path):
             return f"a script that a check runs was {change.kind}"
+        if path in reach.self_tests and lost_assertions(path, read_text(before, path), read_text(after, path)):
+            return "a check runs it, and its assertions were changed or removed"
         return in_recipes.get(path) or altered_settings(change, before, after, reach, new_tests)
 
     return {change.path: reason for change in changes if (reason := judge(change))}

@@ -26,11 +26,13 @@ _SAMPLE_FOLDER = re.compile(rf"(?:^|/)(?:{_SAMPLES}|resources)/")
 
 _CHECK_WORD = re.compile(
     r"(?:^|[-_.:])(?:(?:run)?(?:tests?|checks?|specs?)|verify|validate|lint|typecheck|ci|qa|e2e|smoke|gate|presubmit"
-    r"|gradlew|mvnw|rspec|rake|rubocop)(?:$|[-_.:])|^manage\.py$",
+    r"|gradlew|mvnw|rspec|rake|rubocop)(?:$|[-_.:])|^manage\.py$|^rails$",
     re.IGNORECASE,
 )
 _TOOLING_FOLDER = re.compile(r"(?:^|/)(?:scripts?|tools|\.?ci|hack|checks|\.github)/")
 _PRODUCT_FOLDER = re.compile(r"(?:^|/)(?:src|lib|app)/")
+# bin/ also holds bin/test and bin/rspec, so a name that says "check" outranks these.
+_PROGRAM = re.compile(r"(?:^|/)(?:(?:bin|exe|cmd)/|(?:app|main|__main__|cli|server|index)\.\w++$)")
 
 
 def is_test(path: str) -> bool:
@@ -48,6 +50,10 @@ def is_sample(path: str) -> bool:
 
 def names_a_check(path: str) -> bool:
     return bool(_CHECK_WORD.search(path.rpartition("/")[2])) and not _PRODUCT_FOLDER.search(path)
+
+
+def is_product(path: str) -> bool:
+    return bool(_PRODUCT_FOLDER.search(path) or _PROGRAM.search(path))
 
 
 def is_tooling(path: str) -> bool:

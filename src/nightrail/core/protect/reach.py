@@ -8,24 +8,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from msgspec.structs import replace
+
 from nightrail.core.change import Read, read_text
 from nightrail.core.formats import Table, array, dig, leniently, parse_commented_json, parse_ini, parse_json, table
 from nightrail.core.globs import lineage
 from nightrail.core.protect import npm
 from nightrail.core.protect.just import JUST
-from nightrail.core.protect.layout import is_test, is_tooling, names_a_check
+from nightrail.core.protect.layout import is_test, names_a_check
 from nightrail.core.protect.make import MAKE
 from nightrail.core.protect.recipes import Dialect, Plan
+from nightrail.core.protect.scripts import Role, is_shell, program_role, role_by_name, shell_role
 from nightrail.core.protect.shell import Call, calls, operands, options, resolve, unwrap
 from nightrail.core.protect.tools import ALIASES, CONFIG_OPTIONS, LINTERS, RUNNERS, Tool, config_names
 
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", ".", "source")
+_SOURCES = (".", "source")
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", *_SOURCES)
 _INTERPRETER = re.compile(r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|coverage")
 _INTERPRETER_OPTIONS = ("-W", "-X", "-I", "-r", "--require", "--import", "--loader", "--source", "--rcfile")
-_SHELL_SHEBANG = re.compile(r"#![^\n]{0,80}sh\b")
-_RUNS_TESTS = re.compile(
-    r"\b(?:pytest|-m unittest|jest|vitest|mocha|rspec|(?:go|cargo|npm|yarn|pnpm|make|mvnw?|gradlew?|rake) test)\b"
-)
 _FOLDER_OPTIONS = ("-C", "--directory", "--working-directory")
 _FILE_OPTIONS = ("-f", "--file", "--makefile", "--justfile")
 _MOST_CALLS = 5_000  # `cd sub && make` in a loop of links never repeats a call
@@ -35,19 +35,24 @@ class Reach:
     def __init__(self, commands: Sequence[str], before: Read, changed: list[str]) -> None:
         self.folders = {""}  # where the commands run
         self.tools: set[str] = set()
-        self.scripts: set[str] = set()
+        self.calls: set[Call] = set()
         self.package_scripts: dict[str, set[str]] = defaultdict(set)
         self.plans: list[Plan] = []
         self._configs: set[str] = set()
+        self._roles: dict[Role, set[str]] = defaultdict(set)
+        self._examined: set[str] = set()
         self._changed = changed
         # A word of a command can be anything.
-        self._read = cache(lambda path: before(path) if path[:1] not in "/" and path.isprintable() else None)
+        self.read = cache(lambda path: before(path) if path[:1] not in "/" and path.isprintable() else None)
         pending = deque(call for command in commands for call in calls(command, ""))
-        seen: set[Call] = set()
-        while pending and len(seen) < _MOST_CALLS:
-            if (call := pending.popleft()) not in seen:
-                seen.add(call)
-                pending += self._follow(call)
+        while pending and len(self.calls) < _MOST_CALLS:
+            if (call := pending.popleft()) not in self.calls:
+                self.calls.add(call)
+                # `make run | diff - out` examines what the recipe starts; `make test | grep ok` is still a check.
+                passed_down = call.observed and not any(map(names_a_check, (call.program, *call.arguments)))
+                pending += (replace(inner, observed=True) if passed_down else inner for inner in self._follow(call))
+        self.scripts = self._roles["check"] | (self._roles["verdict"] - self._examined)
+        self.self_tests = self._roles["self-test"]
 
     @cached_property
     def configured(self) -> list[Tool]:
@@ -100,31 +105,36 @@ class Reach:
         if words[0] not in options(call.arguments, ("-m",)):
             yield from self._script(call, words[0], by_shell=False)
             return
-        yield from self._script(call, words[0].replace(".", "/") + ".py", by_shell=False)
         if module := unwrap(call.folder, call.arguments[call.arguments.index(words[0]) :], call.observed):
+            yield from self._script(module, words[0].replace(".", "/") + ".py", by_shell=False)
             yield module
 
     def _script(self, call: Call, word: str, *, by_shell: bool) -> Iterator[Call]:
         path = resolve(call.folder, word)
-        if self._read(path) is None:
+        if self.read(path) is None:
             return
-        text = read_text(self._read, path)
-        is_shell = by_shell or path.endswith(".sh") or bool(_SHELL_SHEBANG.match(text))
-        drives_tests = is_shell and _RUNS_TESTS.search(text)
-        if not (is_test(path) or names_a_check(path) or drives_tests or (is_tooling(path) and not call.observed)):
-            return  # the program under test
-        self.scripts.add(path)
-        if is_shell:
+        text = read_text(self.read, path)
+        in_shell = by_shell or is_shell(path, text)
+        if in_shell:
+            role = shell_role(path, text, observed=call.observed, sourced=call.program in _SOURCES)
+        else:
+            arguments = call.arguments[call.arguments.index(word) + 1 :] if word in call.arguments else call.arguments
+            named = role_by_name(path, observed=call.observed)
+            role = named or program_role(path, text, arguments, self.read)
+        self._roles[role].add(path)
+        if call.observed:
+            self._examined.add(path)
+        if in_shell and role != "program":
             for inner in calls(text, call.folder, posixpath.dirname(path)):
                 # Whatever a test starts is under test, wherever it lives.
-                yield Call(inner.folder, inner.program, inner.arguments, inner.observed or is_test(path))
+                yield replace(inner, observed=inner.observed or is_test(path))
 
     def _recipes(self, call: Call, dialect: Dialect) -> Iterator[Call]:
         folder = resolve(call.folder, posixpath.join("", *options(call.arguments, _FOLDER_OPTIONS)))
         file = next(iter(options(call.arguments, _FILE_OPTIONS)), None)
         words = operands(call.arguments, _FOLDER_OPTIONS + _FILE_OPTIONS)
         goals = [word for word in words if "=" not in word and not word.isdigit()]
-        plan = Plan(dialect, self._read, folder, file, goals, self._changed)
+        plan = Plan(dialect, self.read, folder, file, goals, self._changed)
         self.plans.append(plan)
         for command in plan.commands():
             yield from calls(command, folder)
@@ -146,7 +156,7 @@ class Reach:
         folders = []
         for folder in [*lineage(start), ""]:
             folders.append(folder)
-            if self._read(resolve(folder, "package.json")) is not None:
+            if self.read(resolve(folder, "package.json")) is not None:
                 break
         return folders
 
@@ -173,7 +183,7 @@ class Reach:
         while pending:
             project = pending.pop()
             path = project if project.endswith(".json") else resolve(project, "tsconfig.json")
-            if path in self._configs or self._read(path) is None:
+            if path in self._configs or self.read(path) is None:
                 continue
             self._configs.add(path)
             config, folder = self._parsed(path, parse_commented_json), posixpath.dirname(path)
@@ -182,4 +192,4 @@ class Reach:
             pending += [resolve(folder, other) for other in (*bases, *references)]
 
     def _parsed(self, path: str, parse: Callable[[str], Table]) -> Table:
-        return leniently(parse, read_text(self._read, path))
+        return leniently(parse, read_text(self.read, path))

@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 _STRING = r""""(?:[^"\\]|\\.)*+"?|'[^']*+'?"""
 _TOKEN = re.compile(
-    r"#[^\n]*+|\d?[<>]++&?[ \t]*+[^\s;&|()]*+"
-    rf"""|(?P<operator>&&|\|\||\$\(|[;&|()`\n])|(?P<word>(?:{_STRING}|\\.|\$(?!\()|[^\s;&|()<>`"'\\$])++)""",
+    r"#[^\n]*+|(?!<\()(?P<redirect>\d?[<>]++&?)[ \t]*+(?P<file>[^\s;&|()]*+)"
+    rf"""|(?P<operator>&&|\|\||[$<]\(|[;&|()`\n])|(?P<word>(?:{_STRING}|\\.|\$(?!\()|[^\s;&|()<>`"'\\$])++)""",
     re.DOTALL,
 )
 _OWN_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}""")
@@ -27,13 +28,17 @@ _WRAPPERS = frozenset(
 _WRAPPER_FOLDER_OPTIONS = ("--directory", "--chdir", "-C")
 _WRAPPER_OPTIONS = (*_WRAPPER_FOLDER_OPTIONS, "--with", "--extra", "--group", "--python", "--package", "--from", "-u")
 _NOT_A_PROGRAM = re.compile(r"\w++=|-|\d[\d.]*+[smh]?$")
+_QUOTED_CAPTURE = re.compile(r"\$\(([^()]*+)")
+# These show or drop what they are given, and pass no judgement on it.
+_VIEWERS = ("tee", "cat", "tail", "head", "echo", "rm", "exit")
+_COMPARERS = ("diff", "cmp")
 
 
 class Call(Struct, frozen=True):
     folder: str
     program: str
     arguments: tuple[str, ...]
-    observed: bool = False  # its output is piped or captured, as that of a program under test is
+    observed: bool = False  # something examines its output, as that of a program under test is
 
     @property
     def name(self) -> str:
@@ -48,23 +53,59 @@ def resolve(folder: str, path: str) -> str:
     return "" if resolved == "." else resolved
 
 
-def calls(command: str, folder: str, script_folder: str = "") -> Iterator[Call]:
+class _Step(Struct, frozen=True):
+    call: Call
+    piped: bool = False
+    files: tuple[str, ...] = ()  # where its output is redirected
+
+
+def calls(command: str, folder: str, script_folder: str = "") -> list[Call]:
     text = _OWN_FOLDER.sub(lambda _: f"$ROOT/{script_folder or '.'}", command.replace("\\\n", " "))
+    found: list[Call] = []
+    read_later: set[str] = set()
+    compared_later: set[str] = set()
+    examines_input = examines_status = False
+    for step in reversed(list(_steps(text, folder))):
+        call = step.call
+        observed = (
+            call.observed
+            or (step.piped and examines_input)
+            or examines_status
+            or not read_later.isdisjoint(step.files)
+            or not compared_later.isdisjoint(operands(call.arguments))
+        )
+        found.append(replace(call, observed=observed))
+        examines_input = observed or call.name not in _VIEWERS
+        examines_status = call.name in ("test", "[", "[[") and "$?" in call.arguments and "0" not in call.arguments
+        read_later.update(call.arguments if examines_input else ())
+        read_later.discard("/dev/null")
+        compared_later.update(call.arguments if call.name in _COMPARERS else ())
+    return found[::-1]
+
+
+def _steps(text: str, folder: str) -> Iterator[_Step]:
     words: list[str] = []
+    files: list[str] = []
     subshells: list[tuple[str, str]] = []
+    in_backticks = False
     for token in _TOKEN.finditer(text + "\n"):
-        if token["word"]:
-            words.append(re.sub(r"""["'\\]""", "", token[0]) if token[0][0] not in "\"'" else _unquote(token[0]))
+        if word := token["word"]:
+            words.append(re.sub(r"""["'\\]""", "", word) if word[0] not in "\"'" else _unquote(word))
+            for inner in _QUOTED_CAPTURE.findall(word) if word[0] != "'" else ():
+                yield from (_Step(replace(step.call, observed=True)) for step in _steps(inner, folder))
+        elif token["redirect"] in (">", ">>", "1>"):
+            files.append(token["file"].strip("\"'"))
         if not (operator := token["operator"]):
             continue
-        captured = bool(subshells) and subshells[-1][0] == "$("
-        if call := unwrap(folder, words, operator == "|" or captured):
+        captured = in_backticks or (bool(subshells) and subshells[-1][0] != "(")
+        if call := unwrap(folder, words, captured):
             if call.program in ("cd", "pushd"):
                 folder = resolve(folder, call.arguments[-1]) if call.arguments else ""
             else:
-                yield call
-        words = []
-        if operator in ("(", "$("):
+                yield _Step(call, operator == "|", tuple(files))
+        words, files = [], []
+        in_backticks ^= operator == "`"
+        if operator.endswith("("):
             subshells.append((operator, folder))
         elif operator == ")" and subshells:
             folder = subshells.pop()[1]
