@@ -26,8 +26,8 @@ class Measure(NamedTuple):
 class Bench:
     """The tool gets a clean environment and a HOME of its own. Agents are shell commands."""
 
-    def __init__(self, command):
-        self.command = command
+    def __init__(self, command, is_nightrail):
+        self.command, self.is_nightrail = command, is_nightrail
         self.folder = Path(tempfile.mkdtemp(prefix="bench-"))
         self.root, self.home = self.folder / "repo", self.folder / "home"
         self.root.mkdir()

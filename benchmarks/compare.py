@@ -91,6 +91,26 @@ def files(bench, count):
     return {"seconds, first run": bench.time("run").seconds, "seconds, repeat run": bench.time("run").seconds}
 
 
+def night(bench, count, agent="true", check_command="true", jobs=()):
+    """Each item adds a file of its own. looprail works through a queue one item at a time."""
+    worker = f"{agent}; echo done > $(mktemp -p . item-XXXXXX)"
+    bench.configure({"worker": worker}, {"fix": FIX, "test": check(check_command)})
+    queue = bench.folder / "queue.yaml"
+    queue.write_text(json.dumps({"queue": [{"goal": f"Task {number}"} for number in range(count)]}))
+    measure = bench.time("queue", str(queue), *(jobs if bench.is_nightrail else ()))
+    return {"seconds": measure.seconds, "MiB": measure.mebibytes}
+
+
+def items(bench):
+    """nightrail's alone."""
+    if not bench.is_nightrail:
+        return {}
+    three_nodes(bench)
+    (bench.folder / "todo.md").write_text("".join(f"- [ ] Task number {number}\n" for number in range(10_000)))
+    imported = bench.time("import", str(bench.folder / "todo.md"))
+    return {"seconds to import": imported.seconds, "seconds to list": bench.time("items").seconds}
+
+
 WORKLOADS = {
     "calls": partial(calls, after="test"),
     "calls-beside": partial(calls, after="fix"),
@@ -102,6 +122,10 @@ WORKLOADS = {
     "flood": flood,
     "files-20k": partial(files, count=20_000),
     "files-200k": partial(files, count=200_000),
+    "night-8": partial(night, count=8, agent="sleep 2", check_command="sleep 0.3", jobs=("--jobs", "8")),
+    "night-100": partial(night, count=100),
+    "night-500": partial(night, count=500),
+    "items-10k": items,
 }
 
 
@@ -118,10 +142,10 @@ def main():
         samples = [[] for _ in tools]
         for _ in range(options.repeat):
             for command, taken in zip(tools, samples, strict=True):
-                with Bench(command) as bench:
+                with Bench(command, is_nightrail=command is tools[0]) as bench:
                     taken.append(WORKLOADS[name](bench))
         for measure in samples[0][0]:
-            ours, *theirs = (statistics.median(each[measure] for each in taken) for taken in samples)
+            ours, *theirs = (statistics.median(each[measure] for each in taken) for taken in samples if taken[0])
             rest = f"{theirs[0]:.4g} | {theirs[0] / ours:.1f}" if theirs else " | "
             print(f"| {name} | {measure} | {ours:.3g} | {rest} |", flush=True)
 

@@ -8,11 +8,22 @@ import pytest
 from sample import NIGHTRAIL, PASS, Sample, check, review, until, wait_for, writer
 
 
-def test_the_demo_fails_once_verifies_and_is_then_stopped_by_a_rail(p):
+def test_the_demo_verifies_aborts_and_lands_a_night(p):
     p.env["TMPDIR"] = str(p.out)
     done = p.cli("demo")
     assert done.returncode == 0, done.stdout + done.stderr
-    marks = [done.stdout.index(word) for word in ("not models", "fail    tests", "VERIFIED", "ABORT")]
+    marks = [
+        done.stdout.index(word)
+        for word in (
+            "not models",
+            "fail    tests",
+            "VERIFIED",
+            "ABORT",
+            "blocked tips",
+            "landed  tips",
+            "Exempt: migrations/",
+        )
+    ]
     assert marks == sorted(marks)
 
 

@@ -107,7 +107,7 @@ def test_each_mistake_gives_one_finding(findings, kind, words, changes):
 
 def test_sound_loops_have_no_finding(findings):
     assert findings({}) == []
-    assert findings(graph(f"c: {{{CRITIC}, after: unit, when: db/, blind: true, threshold: 0.9}}")) == []
+    assert findings(graph(f"c: {{{CRITIC}, after: unit, blind: true, threshold: 0.9}}")) == []
     assert findings({"agents": "{worker: {adapter: shell, command: a}, prover: {adapter: shell, command: b}}"}) == []
 
 

@@ -31,7 +31,7 @@ def test_spend_passes_the_cap_by_one_model_call_an_agent_at_most(cap, slots, nee
         total += step
         if metered:
             budget.record(call, Usage(cost_usd=used))
-        if not left or (budget.overdrawn(call) if metered else used >= share):
+        if not left or (budget.exhausted() if metered else used >= share):
             budget.settle(call, Usage(cost_usd=used))
             del running[call]
             needs += [left] if left else []

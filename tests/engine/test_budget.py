@@ -1,5 +1,6 @@
 """Money, tokens, time, and the faults of calls."""
 
+import sys
 import threading
 import time
 
@@ -145,3 +146,19 @@ def test_a_denied_edit_is_explained_to_the_agent_and_the_user(inside):
     nightrail.run(adapters={"f": agent})
     assert "Nothing changed, because the tool was denied: Edit app.py" in prompts[1]
     assert "denied: Edit app.py" in inside.cli("status").stdout
+
+
+def test_a_command_past_its_share_is_not_stopped_while_money_is_left(bare):
+    agents = {"x": spends(0.6) + "sleep .4", "y": spends(0.05) + "sleep .8"}
+    bare.setup(
+        agents, {"x": writer("x"), "y": writer("y"), "test": check("true", ["x", "y"])}, rails={"max_cost_usd": 1}
+    )
+    result = bare.run()
+    assert (result["status"], result["costUsd"]) == ("verified", 0.65)
+
+
+def test_a_function_that_exits_is_an_error_and_no_hang(inside):
+    loop = Loop(
+        goal="Go.", agents={"worker": Agent(adapter="f")}, checks=[Check(run="true")], rails=Rails(max_iterations=1)
+    )
+    assert nightrail.run(loop, adapters={"f": lambda _: sys.exit(1)}, backoff=()).nodes[0].status == "error"

@@ -248,3 +248,68 @@ def test_snapshots_outlive_the_users_history(bare):
     bare.run()
     bare.sh("sh", "-c", "rm -rf .git && git init -q")
     assert (bare.cli("undo").returncode, bare.read("f1")) == (0, "text 1")
+
+
+@pytest.mark.parametrize("change", ["agent", "node"])
+def test_a_redefined_node_loses_its_verdict(bare, change):
+    bare.setup(
+        {"worker": "touch code", "critic": PASS},
+        {"fix": writer(), "review": review(), "ok": {"role": "gate", "after": "review"}},
+        rails={"max_iterations": 1},
+    )
+    bare.run()
+    strict = bare.agent("strict", FAIL)
+    bare.amend(
+        lambda config: (
+            config["agents"].update(critic=strict)
+            if change == "agent"
+            else config["graph"].update(review=check("false"))
+        )
+    )
+    assert (bare.json("resume", "--file", "nightrail.yaml", "--yes")["status"], bare.calls("worker")) == ("halted", 1)
+
+
+def test_a_new_goal_gets_no_pass_beyond_the_cap(bare):
+    bare.simple("true", run="false")
+    bare.run()
+    assert (bare.json("resume", "--goal", "Another.")["cause"], bare.calls("worker")) == ("iterations", 1)
+
+
+def test_a_writer_cut_off_in_a_worktree_keeps_what_it_had_done(p):
+    graph = {"x": writer("x"), "y": writer("y"), "test": check("true", ["x", "y"])}
+    p.setup({"x": "[ $n = 2 ] || { touch half $OUT/in; sleep 30; }", "y": "true"}, graph)
+    p.kill_at("in")
+    assert p.json("resume")["files"] == ["half"]
+
+
+def test_a_new_run_does_not_adopt_a_killed_runs_forbidden_edits_and_undo_mends_them(p):
+    files = {"db/schema": "mine", ".env": "mine", ".gitignore": ".env"}
+    p.simple(
+        "[ $n = 2 ] || { echo x | tee db/schema .env $OUT/in; sleep 30; }",
+        files=files,
+        rails={"forbidden_paths": ["db/", ".env"]},
+    )
+    p.kill_at("in")
+    refused = p.cli("run")
+    assert (refused.returncode, ".env, db/schema" in refused.stderr) == (1, True)
+    p.json("undo")
+    assert (p.read("db/schema"), p.read(".env"), p.run()["status"]) == ("mine", "mine", "verified")
+
+
+def test_replay_keeps_the_order_in_which_writers_were_merged_and_survives_an_edited_check(p):
+    graph = {
+        "first": check("sleep .2", []),
+        "x": writer("x", after="first"),
+        "y": writer("y"),
+        "test": check("true", ["x", "y"]),
+    }
+    p.setup({"x": "echo x >> list", "y": "sleep .7; echo y >> list"}, graph, files={"list": "start\n"})
+    p.run()
+    calls = p.calls("x", "y")
+    p.amend(lambda config: config["graph"]["test"].update(run="test -f list"))
+    assert (p.json("replay")["status"], p.calls("x", "y")) == ("verified", calls)
+
+
+def test_replay_does_not_pass_over_an_abort_that_no_tree_shows(p):
+    p.simple("touch app; echo x > .env", files={".gitignore": ".env"}, rails={"forbidden_paths": [".env"]})
+    assert (p.run()["status"], p.json("replay")["status"]) == ("aborted", "aborted")

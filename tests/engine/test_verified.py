@@ -203,3 +203,82 @@ def test_what_the_user_edits_during_a_review_is_checked_too(jailed):
     process = jailed.start("run")
     jailed.sh("sh", "-c", until("$OUT/in") + "echo mine > code; touch $OUT/edited")
     assert (process.wait(), jailed.read("code")) == (2, "mine")
+
+
+def test_a_check_that_mends_does_so_again_after_a_later_writer(p):
+    graph = {"fix": writer(), "lint": check("sed -i s/bad/good/ a b"), "more": writer("second", after="lint")}
+    p.setup({"worker": "echo bad > a", "second": "echo bad > b"}, graph, files={"a": "", "b": ""})
+    assert (p.run()["status"], p.read("a"), p.read("b")) == ("verified", "good", "good")
+
+
+def test_a_review_does_not_see_what_a_running_check_has_changed(p):
+    mutating = "cp code $OUT/was; echo good > code; " + until("$OUT/judged") + "cp $OUT/was code"
+    critic = f"if grep -q good code; then {PASS}; else {FAIL}; fi; touch $OUT/judged"
+    p.setup(
+        {"worker": "echo bad > code", "critic": critic},
+        {"fix": writer(), "test": check(mutating), "review": review()},
+        rails={"max_iterations": 1},
+    )
+    assert p.run()["status"] == "halted"
+
+
+def test_a_reviewers_ignored_file_turns_no_check_green(p):
+    graph = {"fix": writer(), "review": review(), "test": check("test -f local.cfg", "review")}
+    p.setup(
+        {"worker": "true", "critic": f"touch local.cfg; {PASS}"},
+        graph,
+        files={".gitignore": "*.cfg"},
+        rails={"max_iterations": 1},
+    )
+    assert (p.run()["status"], p.read("local.cfg")) == ("halted", None)
+
+
+@pytest.mark.parametrize(
+    "between", [{"role": "gate"}, writer("scribe"), writer("idler")], ids=["approval", "writer", "idle-writer"]
+)
+def test_a_check_finds_what_an_earlier_one_built_whatever_lies_between(p, between):
+    graph = {
+        "fix": writer(),
+        "build": check("sleep .1; touch app.bin"),
+        "step": {**between, "after": "build"},
+        "smoke": check("test -f app.bin", "step"),
+    }
+    p.setup({"worker": "touch code", "scribe": "touch docs", "idler": "true"}, graph, rails={"max_iterations": 1})
+    assert p.run("--yes")["status"] == "verified"
+
+
+def test_nothing_is_approved_or_reviewed_on_a_stale_green(p):
+    graph = {
+        "fix": writer(),
+        "test": check("grep good code"),
+        "format": check("echo bad > code", "test"),
+        "ok": {"role": "gate", "after": "format"},
+        "ship": writer("shipper", after="ok"),
+    }
+    p.setup({"worker": "echo good > code", "shipper": "true"}, graph, rails={"max_iterations": 1})
+    assert (p.run("--yes")["status"], p.calls("shipper")) == ("halted", 0)
+
+
+@pytest.mark.parametrize("redirection", ["> run.log 2>&1", "2>&1 | tee run.log"])
+def test_the_runners_own_log_is_no_part_of_the_work(p, redirection):
+    p.setup({"worker": "touch code", "prover": PASS}, checks=[{"run": "true"}], scope=["code"])
+    p.sh("sh", "-c", f"{sys.executable} -m nightrail run {redirection}")
+    assert ("VERIFIED" in p.read("run.log"), p.calls("prover")) == (True, 1)
+
+
+def test_a_file_that_never_settles_halts_the_run_and_is_named(jailed):
+    jailed.setup({"worker": "true", "critic": "touch $OUT/in; sleep .2;" + PASS}, {"fix": writer(), "review": review()})
+    process = jailed.start("run")
+    jailed.sh("sh", "-c", until("$OUT/in"))
+    while process.poll() is None:
+        jailed.sh("sh", "-c", "echo GET >> server.log; sleep .05")
+    assert ("keep changing under the verifiers: server.log" in process.stdout.read(), jailed.calls("critic")) == (
+        True,
+        3,
+    )
+
+
+def test_the_users_empty_folder_outlasts_what_a_check_puts_in_it(p):
+    p.setup({"worker": "echo $n > code"}, checks=[{"run": "touch out/deep/report && grep -q 2 code"}])
+    (p.root / "out/deep").mkdir(parents=True)
+    assert (p.run()["status"], (p.root / "out/deep").is_dir()) == ("verified", True)

@@ -40,7 +40,10 @@ def prune(root: Path, days: float) -> Pruned:
             path for path in (*area.glob("logs/*"), *store.folder.glob("shelved-*")) if path.stat().st_mtime < cutoff
         ]
         copies = {
-            copy.digest for run in kept if (run / "pinned.json").exists() for copy in Pinned.load(run).manifest.values()
+            copy.digest
+            for run in kept
+            if (run / "pinned.json").exists()
+            for copy in Pinned.load(run).baseline.manifest.values()
         }
         unused = [path for path in area.glob("vault/*") if path.name not in copies]
         for path in (*old, *aged, *unused, *(path for path in worktrees if path not in unsalvaged)):

@@ -9,7 +9,6 @@ from nightrail.core.commit_message import Evidence
 from nightrail.core.events import Assignment, Cause, Origin, QuestionAsked, RunEnded
 from nightrail.core.graph import KINDS
 from nightrail.core.loop import Loop
-from nightrail.core.verdict import Question, parse_outcome
 from nightrail.engine.context import Approval, Hooks, Stop
 from nightrail.engine.loop import drive
 from nightrail.engine.recovery import Saved, go_on
@@ -31,6 +30,8 @@ KEPT: tuple[Cause, ...] = (
     "config",
     "registry",
 )
+
+FAILED = {"gate": "rejected", "judge": "failed proof"}
 
 
 class Ruling(Struct, frozen=True):
@@ -114,14 +115,12 @@ def saved_round(workshop: Workshop, run_id: str) -> Saved | None:
 
 def result_of(state: RunState) -> RoundResult:
     assert state.ended
-    results = [state.results[name] for name in sorted(state.walk.ended, key=lambda name: state.results[name].seq)]
-    labels, asked = {}, state.asked if state.ended.cause == "approval" else None
-    for each in results:
-        if each.verdict and KINDS[each.role] != "check":
-            failed = {"gate": "rejected", "judge": "failed proof"}.get(each.role, "failed review")
-            labels[each.node] = "agent error" if each.verdict.fault else failed
-        elif isinstance(outcome := parse_outcome(each.reply), Question) and state.ended.cause == "question":
-            asked = QuestionAsked(node=each.node, question=outcome.question)
+    labels = {
+        each.node: "agent error" if each.verdict.fault else FAILED.get(each.role, "failed review")
+        for each in state.results.values()
+        if each.verdict and KINDS[each.role] != "check"
+    }
+    asked = state.asked if state.ended.cause in ("approval", "question") else None
     return RoundResult(state.ended, state.base, evidence_of(state), labels, asked)
 
 

@@ -62,7 +62,7 @@ def _parts(store: Store, state: RunState, everything: bool) -> list[tuple[str, s
     """A heading and two trees for each patch."""
     dropped = [each for each in state.dropped if everything or not each.by_product]
     return [
-        *([("", state.base, state.tree)] if state.started.kind != "night" else []),
+        *([("", state.base, state.tree)] if state.started.kind not in ("night", "doctor") else []),
         *(
             (
                 f"Discarded: {each.reason}",

@@ -112,7 +112,7 @@ def stop(run_id: str | None, as_json: bool) -> None:
     runs = (
         [home.find_run(root, run_id)]
         if run_id
-        else [run for run in home.list_runs(home.runs_folder(root)) if not home.is_round(run)]
+        else [run for run in home.list_runs(home.runs_folder(root)) if not home.is_minor(run)]
     )
     running = [run for run in runs if is_held(run / ALIVE)]
     for run in running:

@@ -48,7 +48,7 @@ class Board:
         self._authors = {step.id: graph.ancestors[step.id] & graph.writers for step in self.steps}
         self._reviews = {step.id for step in self.steps if step.kind == "review"}
         self._approvals = {step.id for step in self.steps if step.kind == "approval"}
-        self._peers = {step.id: self._peers_of(step) for step in self.voters if step.kind != "check"}
+        self.peers = {step.id: self._peers_of(step) for step in self.voters if step.kind != "check"}
 
     def _peers_of(self, step: Step) -> list[Step]:
         """The verifiers whose failure would make `step` pointless, and that do not themselves wait for it."""
@@ -61,7 +61,10 @@ class Board:
             if other.kind != "approval" and ancestors[other.id] & self._approvals <= ancestors[step.id]
         ]
         if step.kind == "approval":
-            return [other for other in others if step.id not in self.feeds or self._authors[other.id] == authors]
+            same_work = [
+                other for other in others if self._authors[other.id] == authors or other.id in ancestors[step.id]
+            ]
+            return same_work if step.id in self.feeds else others
         return [
             other
             for other in others
@@ -76,17 +79,18 @@ class Board:
         red: dict[str, str] = {}  # the failed check above a step, with no writer between
         barred: dict[str, str] = {}  # why nothing below a step may run
         broken: dict[str, str] = {}  # the writer above a step that ended in an error
+        busy: dict[str, str] = {}  # an unsettled step above, even beyond one that is done
         moot = self._moot(facts)
         for step in self.steps:
             name = step.id
-            for marks in (red, barred, broken):
+            for marks in (red, barred, broken, busy):
                 if mark := next((marks[parent] for parent in step.inputs if parent in marks), None):
                     marks[name] = mark
             if name in facts.running:
                 place = Place("running")
             elif name in facts.verdicts:
                 place = Place("done")
-            elif any(parent in places and places[parent].state not in SETTLED for parent in step.inputs):
+            elif name in busy:
                 place = Place("waiting")
             elif name in facts.excused:
                 place = Place("excused", "no changed path matches its `when`")
@@ -94,6 +98,8 @@ class Board:
                 reason = barred.get(name) or self._pointless(step, facts, red.get(name), broken.get(name), moot)
                 place = Place("skipped", reason) if reason else Place("ready")
             places[name] = place
+            if place.state not in SETTLED:
+                busy[name] = name
             if step.kind in ("writer", "planner"):
                 red.pop(name, None)
                 if facts.failed(name):
@@ -121,7 +127,7 @@ class Board:
             return f'the probe "{step.probe}" failed'
         if step.kind == "check" or not step.votes:
             return ""
-        failed_peers = [peer.id for peer in self._peers[step.id] if facts.failed(peer.id)]
+        failed_peers = [peer.id for peer in self.peers[step.id] if facts.failed(peer.id)]
         if failed_peers and not self._winnable(facts, failed_peers):
             return "the work has already failed"
         if moot == "lost":
@@ -157,7 +163,7 @@ class Board:
             return place
         if step.probe and step.kind == "review" and places[step.probe].state not in SETTLED:
             return Place("waiting")
-        awaited = {peer.id for peer in self._peers.get(step.id, ()) if places[peer.id].state not in SETTLED}
+        awaited = {peer.id for peer in self.peers.get(step.id, ()) if places[peer.id].state not in SETTLED}
         if step.kind == "approval":
             too_soon = awaited or not (facts.final or step.id in self.feeds)
             return Place("waiting") if too_soon else place

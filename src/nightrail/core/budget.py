@@ -49,11 +49,6 @@ class Budget:
     def record(self, call: Hashable, usage: Usage) -> None:
         self._used[call] = usage
 
-    def overdrawn(self, call: Hashable) -> bool:
-        """Whether the call has used its share, and all that is not promised to another."""
-        beyond_share = self._used[call].dollars >= self._shares[call] - ROUNDING
-        return self.exhausted() is not None or (beyond_share and self._free() <= ROUNDING)
-
     def settle(self, call: Hashable, usage: Usage) -> None:
         del self._shares[call], self._used[call]
         self._settled += usage

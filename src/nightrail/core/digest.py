@@ -20,7 +20,7 @@ VOLATILE = re.compile(
     | \b\d+(?:[.,]\d+)?\ ?(?:[nµum]?s|m|secs?|(?:milli)?seconds?|min(?:ute)?s?)(?![a-zA-Z_])   # timings
     | \b(?i:duration(?:_ms)?|elapsed|took|time|seed|pid|process|port|thread|goroutine|node)\W{1,3}\d[\d.]*
     | \b0x[0-9a-fA-F]{4,} | \b[0-9a-f]{8}-[0-9a-f-]{27} | (?:localhost|127\.0\.0\.1|\[::1?\]):\d+ | \b1\d{9,18}\b
-    | (?:/private)?(?:/tmp|/var/tmp|/var/folders/\w+/\w+/T)/(?:pytest-of-[^/]+/)?[^/\s'":]+ | \b(?:tmp|temp)[\w.-]{6,}
+    | (?:/private)?(?:/tmp|/var/tmp|/var/folders/\w+/\w+/T)/(?:pytest-of-[^/]+/)?[^/\s'":]+ | \btmp[\w.-]{6,}
     | \[\ *\d+%\] | \[gw\d+\]""",
     re.VERBOSE,
 )
@@ -28,7 +28,8 @@ ALARM = re.compile(r"FAIL|ERROR|Error\b|Exception\b|Traceback|panic|not ok|^E  |
 DOUBT = re.compile(r"(?i)\b(?:fail(?:s|ed|ure)?|errors?|fatal|expected|wanted|assert\w*|mismatch)\b")
 DIGITS = str.maketrans("", "", "0123456789")
 FAILED_TEST = re.compile(
-    r"""^(?:FAILED|ERROR|FAIL):?\ +([^\s\[(]+)      # pytest, unittest, jest's files
+    r"""^(?:FAILED|FAIL):?\ +([^\s\[(]+)            # pytest, unittest, jest's files
+    | ^ERROR:?\ +([^\s\[(]*(?:test|::)[^\s\[(]*)
     | ^\s*---\ FAIL:\ ([^\s/]+)                     # go
     | ^test\ (\S+)\ \.\.\.\ FAILED                  # cargo
     | ^\s*not\ ok\ \d+\ (?:-\ )?([^\#]+)            # TAP

@@ -32,6 +32,7 @@ Cause = Literal[
     "signal",
     "night_budget",
     "expired",
+    "unsettled",
     "scanned",
     "backlog",
     "abort",
@@ -73,7 +74,7 @@ class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
     loop: Loop  # with the values of each agent's `env` left out
     tree: str
     base: str | None = None  # if `tree` already holds work, the tree without it
-    kind: Literal["run", "night", "round", "scan", "trial"] = "run"
+    kind: Literal["run", "night", "round", "scan", "doctor", "trial"] = "run"
     origin: Origin = Origin()
     assignment: Assignment = Assignment()
     replay_of: str | None = None

@@ -7,7 +7,7 @@ WILDCARD = re.compile(r"[*?\[]")
 
 
 def normalise(pattern: str) -> str:
-    return re.sub(r"^(\./|/)+", "", pattern).rstrip("/")
+    return re.sub(r"^(\./|/|\.$)+", "", pattern).rstrip("/")
 
 
 def lineage(path: str) -> Iterator[str]:

@@ -6,8 +6,8 @@ from nightrail.core.globs import Globs, lineage
 
 # Folders that tools fill, and that often carry their own ignore file.
 CACHES = {
-    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv", "venv",
-    "node_modules", ".gradle",
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".gradle",
+    "node_modules",
 }  # fmt: skip
 BUILD_OUTPUT = {"build", "coverage", "dist", "htmlcov", "target", ".next", ".nuxt", ".svelte-kit", ".turbo"}
 
@@ -46,7 +46,11 @@ def reached(
     for entry in entries:
         path, *above = lineage(entry.rstrip("/"))
         covering = next((folder for folder in above if globs.names(folder)), None)
-        if globs.names(path) or (covering and not is_cache(path) and not is_tracked(covering)):
+        if is_cache(path):  # only its very name reaches it
+            named = globs.names(path) and any(path.rpartition("/")[2] in pattern for pattern in globs.patterns)
+        else:
+            named = globs.names(path) or bool(covering and not is_tracked(covering))
+        if named:
             found.update(file for file in files_at(path) if globs.matches(file))
         elif entry.endswith("/"):
             inside = {anchor for anchor in anchors if f"{anchor}/".startswith(entry)}

@@ -1,5 +1,7 @@
 """A scripted stand-in for a coding agent. It is no model: each of its moves is written here."""
 
+import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -10,6 +12,13 @@ HASTY = """    share, spare = divmod(cents, people)
 RIGHT = """    share, spare = divmod(cents, people)
     return [share + (number < spare) for number in range(people)]
 """
+TIP = "ALTER TABLE bills ADD COLUMN tip INTEGER;\n"
+MIGRATION = "migrations/002_tips.sql"
+ITEMS = {
+    "readme": ("README.md", "# bill\n\n`split(1001, 3)` gives `[334, 334, 333]`.\n"),
+    "euros": ("money.py", 'def euros(cents):\n    return f"{cents // 100}.{cents % 100:02} EUR"\n'),
+    "total": ("bill.py", "\n\ndef total(shares):\n    return sum(shares)\n"),
+}
 
 
 def say(text: str) -> None:
@@ -18,11 +27,34 @@ def say(text: str) -> None:
 
 
 def work(prompt: str) -> None:
-    if "tip" in prompt.split("\n# ")[0]:
+    goal = prompt.split("\n# ")[0]
+    if item := os.environ.get("NIGHTRAIL_ITEM"):
+        take_item(item, prompt)
+    elif "tip" in goal:
         say("Adding the column to the first migration, though that folder is off limits.")
-        with Path("migrations/001_bills.sql").open("a") as migration:
-            migration.write("ALTER TABLE bills ADD COLUMN tip INTEGER;\n")
-        return
+        append("migrations/001_bills.sql", TIP)
+    else:
+        mend(prompt)
+
+
+def take_item(item: str, prompt: str) -> None:
+    if item in ITEMS:
+        say(f"Writing {ITEMS[item][0]}.")
+        append(*ITEMS[item])
+    elif f"Granted to you, this once: {MIGRATION}" in prompt:
+        say("Adding the migration, which a person has allowed.")
+        append(MIGRATION, TIP)
+    else:
+        say("That needs a new migration, and the folder is off limits.")
+        print(json.dumps({"outcome": "blocked", "path": MIGRATION, "reason": "the tip needs a column"}))
+
+
+def append(name: str, text: str) -> None:
+    with Path(name).open("a") as file:
+        file.write(text)
+
+
+def mend(prompt: str) -> None:
     told = "FAIL: test_shares_differ" in prompt
     say("Spreading the spare cents, one each." if told else "Giving all the spare cents to the first person.")
     bill = Path("bill.py")

@@ -71,5 +71,8 @@ def create(root: Path) -> None:
         (root / name).write_text(text)
     git = Git(root, {"GIT_CONFIG_GLOBAL": "/dev/null", **IDENTITY})
     git.run("init", "-q", "-b", "main")
+    git.run("config", "user.name", "Demo")
+    git.run("config", "user.email", "demo@nightrail.invalid")
+    git.run("config", "commit.gpgSign", "false")
     git.run("add", "-A")
     git.run("commit", "-q", "-m", "Split a bill")

@@ -50,7 +50,7 @@ class Meter:
             self.run.emit(structs.replace(self.event, usage=usage))
 
     def stopped(self) -> bool:
-        return self.job.cancel.is_set() or self.wallet.overdrawn(self.event.call)
+        return self.job.cancel.is_set() or self.wallet.exhausted() is not None
 
 
 class Caller:
@@ -127,7 +127,7 @@ class Caller:
                     reply = (run.hooks.adapters.get(agent.adapter) or get_adapter(agent.adapter)).call(request, meter)
                 except NightrailError as error:
                     reply = Reply(fault=Fault("config", str(error)))
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     reply = Reply(fault=Fault("transient", f"the adapter raised {type(error).__name__}: {error}"))
                 usage = meter.usage if reply.usage == NO_USAGE else reply.usage
         finally:
@@ -148,7 +148,7 @@ class Caller:
         self.session = None
         if self.wallet.exhausted():
             return None
-        if fault.kind in ("budget", "stopped") and reply.usage.dollars > 0:
+        if fault.kind == "budget" and reply.usage.dollars > 0:
             self.session, self.hungry = reply.session, True
             return "going on with what the other agents leave of the budget", 0
         if fault.kind == "unclear" and not self.asked_again:

@@ -1,12 +1,18 @@
 """The user's folder during a run: seeing what changed in it, and moving it to a tree with nothing lost."""
 
+import shutil
 from collections.abc import Collection
+from pathlib import Path
 from typing import Literal
 
 from nightrail.core.events import Dropped, FolderChanged, TreeChanged
+from nightrail.core.ignored import is_cache
 from nightrail.engine.context import Run
+from nightrail.engine.pinned import Pinned
 from nightrail.engine.rails import Rails
 from nightrail.workspace.folder import Folder
+
+AT_WORK = "at-work"  # beside a folder's index, naming the run that has not yet accounted for the folder
 
 
 class Checkout:
@@ -19,8 +25,9 @@ class Checkout:
         self._repository = run.store.repository if folder.top == run.store.top else None  # a worktree has its own
         self._records = run.folder / "repository"
 
-    def guard_repository(self) -> None:
-        """Note the state of the user's repository, where no sandbox keeps agents out of it."""
+    def open(self) -> None:
+        """Note that the run is at work, and the state of the user's repository if no sandbox keeps agents out."""
+        self.folder.index.with_name(AT_WORK).write_text(self.run.folder.name)
         if (repository := self._repository) and not self.run.state.sandboxed:
             from nightrail.workspace.repository import record_repository
 
@@ -50,13 +57,9 @@ class Checkout:
 
     def capture(self) -> str:
         """A snapshot after a writer, whatever it did to git or to the ignore rules."""
-        folder, base = self.folder, self.run.state.base
-        wiped = self.mend_repository()
+        folder, wiped = self.folder, self.mend_repository()
         before = folder.tree
-        folder.snapshot_work(base)
-        self.ignored.look()
-        if hidden := self.ignored.newly_hidden(base):
-            folder.snapshot(also=self.rails.reaches(hidden))
+        self.rails.capture(self.ignored)
         if wiped:
             self._bring_back_uncommitted(before)
         self.unwatched = self.exposed = False
@@ -124,6 +127,8 @@ class Checkout:
                     )
                 )
             folder.checkout(tree)
+        if why is None:
+            self._restore_ignored(sorted(self.ignored.by_products), "a check left it")
         self.tree = tree
         if self.run.state.folder != tree:
             self.run.emit(FolderChanged(tree=tree))
@@ -132,14 +137,50 @@ class Checkout:
         """Take `paths`, or all the work, back to how the user had them. Returns the tree that is left."""
         run, state = self.run, self.run.state
         tree = state.base if paths is None else run.store.overlay(state.tree, state.base, paths)
-        ignored = [change.path for change in self.ignored.changes if paths is None or change.path in paths]
         if tree != state.tree:
             run.emit(Dropped(reason=why, kept=state.tree, against=tree, paths=run.store.paths(tree, state.tree)))
         self.hold(tree)
-        if paths is None and self.folder.snapshot() != tree:  # files that the work's own ignore rules hid
+        if paths is not None and not paths:
+            return tree
+        if self.folder.snapshot() != tree:  # files that the work's own ignore rules hid
             self.hold(tree, why)
-        if ignored:
-            aside = run.folder / "put-back" / str(state.seq)
-            self.ignored.restore(ignored, aside)
-            run.alert("put-back", "info", f"put back {', '.join(ignored)}; what the work made of them is in {aside}")
+        self.folder.restore_modes(path for path in self.folder.changed_modes() if paths is None or path in paths)
+        self.ignored.look()
+        self._restore_ignored(
+            [each.path for each in self.ignored.file_changes if paths is None or each.path in paths], why
+        )
         return tree
+
+    def _restore_ignored(self, paths: Collection[str], why: str) -> None:
+        if paths:
+            aside = self._aside()
+            self.ignored.restore(paths, aside)
+            self.run.alert("put-back", "info", f"put back {', '.join(paths)}, as {why}. What was there is in {aside}")
+
+    def set_aside_ignored(self, node: str) -> None:
+        """With no sandbox, a reviewer could leave an ignored file for the checks to find."""
+        known = set(self.ignored.entries)
+        self.ignored.look()
+        if new := [
+            entry.rstrip("/") for entry in self.ignored.new_entries if entry not in known and not is_cache(entry)
+        ]:
+            aside = self._aside()
+            for path in new:
+                (aside / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(self.folder.root / path, aside / path)
+            self.ignored.look()
+            self.run.alert("put-back", "info", f'moved {", ".join(new)}, which came as "{node}" ran, to {aside}')
+
+    def _aside(self) -> Path:
+        return self.run.folder / "put-back" / str(self.run.state.seq)
+
+    def close(self) -> None:
+        """Note what the run did to watched files, for `undo`. From here on, changes in the folder are the user's."""
+        ignored = self.ignored
+        if changes := ignored.file_changes:
+            pinned = Pinned.load(self.run.folder)
+            for path in (change.path for change in changes):
+                first = pinned.edits[path][0] if path in pinned.edits else ignored.first.manifest.get(path)
+                pinned.edits[path] = first, ignored.now.get(path)
+            pinned.save(self.run.folder)
+        self.folder.index.with_name(AT_WORK).unlink(missing_ok=True)

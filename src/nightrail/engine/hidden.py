@@ -34,4 +34,4 @@ def leaks(folders: list[Path], store: Store) -> list[Path]:
     known = repository.git.run("ls-files", "--", *inside) or repository.git.run(
         "rev-list", "--all", "-1", "--", *inside
     )
-    return [repository.common_dir / "objects"] if known else []
+    return [repository.common_dir / name for name in ("objects", "modules", "lfs")] if known else []

@@ -1,116 +1,151 @@
-"""Watching the ignored files of the user's folder, which no snapshot holds."""
+"""Watching what no snapshot of a folder shows: ignored files, permissions, and what links lead to."""
 
+import os
+import stat
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec import Struct
+
 from nightrail.core.change import Change
 from nightrail.core.globs import Globs, lineage
-from nightrail.core.ignored import BUILD_OUTPUT, SETTINGS, instructs_agents, is_cache, reached
+from nightrail.core.ignored import SETTINGS, instructs_agents, reached
 from nightrail.core.loop import Loop
 from nightrail.core.path_policy import PathPolicy
-from nightrail.workspace.files import files_at, remove
+from nightrail.workspace.files import files_at
 from nightrail.workspace.folder import Folder
-from nightrail.workspace.git import joined, split
 from nightrail.workspace.vault import Manifest, Vault, differences
 
 PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
 
 
+class Baseline(Struct):
+    """How the user had them."""
+
+    entries: list[str]  # all that is ignored
+    manifest: Manifest  # copies of what is watched
+    modes: dict[str, int]
+    empty_folders: list[str]
+    links: dict[str, str]  # where each leads, from the project's root
+
+
 class IgnoredFiles:
-    def __init__(self, loop: Loop, policy: PathPolicy, folder: Folder, vault: Vault) -> None:
-        self.policy, self.folder, self.vault = policy, folder, vault
+    def __init__(self, loop: Loop, policy: PathPolicy, folder: Folder) -> None:
+        self.policy, self.folder = policy, folder
+        self.vault = Vault(folder.store.folder.parent / "vault", folder.root)
         self.env_files = Globs(loop.rails.prod_env_files)
-        self._watched = (policy.forbidden, policy.protected, self.env_files, Globs([*policy.config_paths, *SETTINGS]))
-        self._files_at = partial(files_at, folder.root)
+        self._protects_tests = isinstance(loop.protect, str)
+        self._watched = (policy.forbidden, policy.protected, Globs([*policy.config_paths, *SETTINGS]))
+        self.first = Baseline([], {}, {}, [], {})
         self.entries: list[str] = []  # as last listed
-        self.first_entries: set[str] = set()
-        self.first: Manifest = {}
         self.now: Manifest = {}
+        self.by_products: set[str] = set()  # watched files that checks made
+        self._accounted: set[str] = set()  # the entries that are the user's, or the checks'
         self._first_tree = ""
 
-    def begin(self, tree: str, entries: list[str] | None = None, manifest: Manifest | None = None) -> None:
-        """Take the ignored files as the user's: as they are now, or as a crashed run recorded them."""
-        self._first_tree = tree
-        self.entries = self.folder.ignored() if entries is None else entries
-        self.first_entries = set(self.entries)
-        self.folder.leave_out(self.entries)
-        self.now = self.first = self.vault.keep(self._railed(), {}) if manifest is None else manifest
+    def begin(self, tree: str, recorded: Baseline | None = None) -> None:
+        """Take the folder as the user's: as it is now, or as a crashed run recorded it."""
+        folder, self._first_tree = self.folder, tree
+        if recorded:
+            self.first, self.entries = recorded, recorded.entries
+            folder.first_modes, folder.empty_folders = recorded.modes, recorded.empty_folders
+        else:
+            self.entries = folder.mark_start()
+            manifest = self.vault.keep(self._railed(self.entries), {})
+            links = [folder.store.outer(path) for path, mode in folder.first_modes.items() if stat.S_ISLNK(mode)]
+            links += [path for path, copy in manifest.items() if stat.S_ISLNK(copy.mode)]
+            targets = {link: os.path.relpath(os.path.realpath(folder.root / link), folder.root) for link in links}
+            self.first = Baseline(self.entries, manifest, folder.first_modes, folder.empty_folders, targets)
+            manifest |= self.vault.keep(self._beyond_links(), manifest)
+        self.now, self._accounted = self.first.manifest, set(self.first.entries)
+        folder.leave_out(self.first.entries)
 
     def look(self) -> None:
         self.entries = self.folder.ignored()
         # What the user had ignored stays watched, even if the rule that ignored it is gone.
-        paths = self._railed(self.first_entries.difference(self.entries)) | self.first.keys()
-        self.now = self.vault.keep(paths, self.now)
+        watched = self._railed({*self.entries, *self.first.entries}) | self.first.manifest.keys()
+        self.now = self.vault.keep(watched, self.now)
+
+    def look_after_a_check(self) -> None:
+        """What it added is a by-product, and no writer's doing."""
+        entries, files = set(self.entries), self.now.keys()
+        self.look()
+        self._accounted |= set(self.entries) - entries
+        self.by_products |= self.now.keys() - files - self.first.manifest.keys()
 
     @property
-    def changes(self) -> list[Change]:
-        return differences(self.first, self.now)
+    def new_entries(self) -> list[str]:
+        return [
+            entry
+            for entry in self.entries
+            if entry not in self._accounted and self._accounted.isdisjoint(f"{name}/" for name in lineage(entry))
+        ]
 
-    def restore(self, paths: list[str], aside: Path) -> None:
-        self.vault.restore(paths, self.first, self.now, aside)
+    @property
+    def file_changes(self) -> list[Change]:
+        return [change for change in differences(self.first.manifest, self.now) if change.path not in self.by_products]
+
+    def changes(self, base: str) -> list[Change]:
+        modes = self.folder.changed_modes()
+        if modes:
+            modes.difference_update(self.folder.store.paths(base, self.folder.tree))
+        return [*self.file_changes, *(Change(path, "modified") for path in sorted(modes))]
+
+    def through_links(self, changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
+        """Each change again under the name of a link that leads to it, with its real path."""
+        leading: dict[str, list[str]] = {}
+        for link, target in self.first.links.items():
+            leading.setdefault(target, []).append(link)
+        for change in changes if leading else ():
+            for above in lineage(change.path):
+                for link in leading.get(above, ()):
+                    # A link to a folder may be a mere convenience, so it counts only if a rail names it.
+                    if above == change.path or self.policy.forbidden.names(link) or self.policy.protected.names(link):
+                        yield Change(link + change.path[len(above) :], change.kind), change.path
+
+    def restore(self, paths: Collection[str], aside: Path) -> None:
+        self.vault.restore(paths, self.first.manifest, self.now, aside)
+        self.by_products.difference_update(paths)
         self.look()
 
-    def _railed(self, more: set[str] | None = None) -> set[str]:
-        entries = [*self.entries, *(more or ())]
-        found = {entry for entry in entries if instructs_agents(entry) and not entry.endswith("/")}
+    def _railed(self, entries: Iterable[str]) -> set[str]:
+        root, listed = self.folder.root, list(entries)
+        found = {
+            entry
+            for entry in listed
+            if not entry.endswith("/") and (instructs_agents(entry) or self._steers_tests(entry))
+        }
+        reach = partial(reached, is_tracked=lambda name: name in self._tracked, files_at=partial(files_at, root))
         for globs in self._watched:
-            found |= reached(globs, entries, is_tracked=lambda name: name in self._tracked, files_at=self._files_at)
-        return found
+            found |= reach(globs, listed)
+        # `.env` is also a usual name for a virtual environment.
+        venvs = {entry for entry in listed if entry.endswith("/") and entry.split("/")[-2].startswith(".env")}
+        return found | reach(self.env_files, set(listed) - venvs)
+
+    def _steers_tests(self, path: str) -> bool:
+        if not self._protects_tests:
+            return False
+        from nightrail.core.protect import steers_runner
+
+        return steers_runner(path)
+
+    def _beyond_links(self) -> list[str]:
+        """The files outside the tree that a config or a railed link stands for."""
+        policy, folder = self.policy, self.folder
+        rails = (policy.is_forbidden, policy.protected.matches, self.env_files.matches)
+        targets = [target for link, target in self.first.links.items() if any(railed(link) for railed in rails)]
+        ignored = {entry.rstrip("/") for entry in self.entries}
+        return [
+            path
+            for path in (*targets, *policy.config_paths)
+            if (folder.store.inner(path).startswith("../") or not ignored.isdisjoint(lineage(path)))
+            and (folder.root / path).is_file()
+        ]
 
     @cached_property
     def _tracked(self) -> set[str]:
         """The folders that held real files at the start."""
         files = (path.rpartition("/") for path in self.folder.store.files(self._first_tree))
-        return {
-            above
-            for folder in {folder for folder, _, name in files if name not in PLACEHOLDERS}
-            for above in lineage(folder)
-        }
-
-    def newly_hidden(self, base: str) -> list[str]:
-        """New files that are ignored only by rules which the work itself has added."""
-        store = self.folder.store
-        new = [entry for entry in self.entries if not is_cache(entry) and not self._was_ignored(entry)]
-        rules_changed = any(path.endswith(".gitignore") for path in store.paths(base, self.folder.tree))
-        if not rules_changed:
-            new = [entry for entry in new if self._beside_untracked_rules(entry)]
-        if not new:
-            return []
-        still = self._ignored_by_rules_of(base, new)
-        files = [
-            file
-            for entry in new
-            if entry not in still
-            and (self.policy.forbidden.matches(entry) or BUILD_OUTPUT.isdisjoint(entry.split("/")[:-1]))
-            for file in self._files_at(entry.rstrip("/"))
-            if not is_cache(file) and file not in self.now
-        ]
-        return sorted(set(files) - self._ignored_by_rules_of(base, files))
-
-    def _was_ignored(self, entry: str) -> bool:
-        return entry in self.first_entries or any(f"{name}/" in self.first_entries for name in lineage(entry))
-
-    def _beside_untracked_rules(self, entry: str) -> bool:
-        """Whether an ignore file that ignores itself may be what hides the entry."""
-        folders = lineage(entry.rpartition("/")[0])
-        rules = [f"{folder}/.gitignore" for folder in folders] + [".gitignore"]
-        return any(rule in self.entries for rule in rules) or (self.folder.root / entry / ".gitignore").exists()
-
-    def _ignored_by_rules_of(self, tree: str, paths: list[str]) -> set[str]:
-        store = self.folder.store
-        stage = self.folder.index.with_name("rules")
-        remove(stage)
-        stage.mkdir()
-        inner = {store.inner(path) + ("/" if path.endswith("/") else ""): path for path in paths}
-        inner = {name.replace("//", "/"): path for name, path in inner.items()}
-        folders = {above for name in inner for above in lineage(name.rstrip("/").rpartition("/")[0])} | {"."}
-        with store.readers(tree) as (read,):
-            for folder in folders:
-                if (rules := read(store.outer(f"{folder}/.gitignore"))) is not None:
-                    (stage / folder).mkdir(parents=True, exist_ok=True)
-                    (stage / folder / ".gitignore").write_bytes(rules)
-        asked = joined(f"./{name}" for name in inner)  # the dot keeps a name that starts with a colon from being magic
-        found = store.git.but(stage, GIT_WORK_TREE=stage).run(
-            "check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1)
-        )
-        return {inner[name.removeprefix("./")] for name in split(found)}
+        folders = {folder for folder, _, name in files if name not in PLACEHOLDERS}
+        return {above for folder in folders for above in lineage(folder)}

@@ -35,6 +35,11 @@ class RunLoop:
         try:
             self.checkout.rails.judge()
             while not run.ending:
+                if state.next == "start" and state.iteration >= run.loop.rails.iteration_cap:
+                    run.halt(
+                        Ending("iterations", "the new definition needs another pass, and max_iterations allows none")
+                    )
+                    continue
                 self._begin_walk()
                 if state.walk.planning_round:
                     self._plan()
@@ -70,25 +75,21 @@ class RunLoop:
             run.halt(Ending("scanned", "every lens has had its turn"))
         if run.ending:
             return
-        failures = [
-            each
-            for each in failures_of(self.planning, state, facts)
-            if each.source in run.graph.steps and run.graph[each.source].planning
-        ]
+        everything = failures_of(self.planning, state, facts)
+        failures = [each for each in everything if each.source in run.graph.steps and run.graph[each.source].planning]
         if failures and state.walk.planning_round < max(step.node.rounds for step in run.graph if step.planning):
             run.emit(PassEnded(iteration=state.iteration, next="round", failures=tuple(failures)))
         elif any(name in facts.verdicts and not facts.failed(name) for name in self.planners):
             run.emit(PassEnded(iteration=state.iteration, next="pass"))
         else:
-            self.failures = failures_of(self.planning, state, facts)
+            self.failures = everything
             causes = "; ".join(f"[{failure.source}] {failure.text}" for failure in self.failures)
             run.halt(Ending("planning", f"no plan was made: {causes}"))
 
     def _pass(self) -> None:
         run, state, board, rails = self.run, self.state, self.passes, self.checkout.rails
-        facts = self._walk(board)
-        self.checkout.ignored.look()  # a check may have changed what no snapshot shows
         rails.judge()
+        facts = self._walk(board)
         if run.ending and run.ending.abort_code:
             return
         run.emit(GateResult(iteration=state.iteration, steps=tuple(self._check_results(facts))))
@@ -114,6 +115,7 @@ class RunLoop:
             run.halt(ending)
         else:
             self.checkout.hold(state.tree)
+            rails.elsewhere = []
             run.emit(PassEnded(iteration=state.iteration, next=choice, failures=failures))
 
     def _check_results(self, facts: Facts) -> list[CheckResult]:
@@ -146,6 +148,7 @@ class RunLoop:
             tree = checkout.put_back(None, "the run was aborted")
         else:
             tree = checkout.put_back(crossed, "it crossed a rail")
+        checkout.close()
         run.emit(
             RunEnded(
                 status=ending.status,

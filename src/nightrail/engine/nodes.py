@@ -128,7 +128,7 @@ class Nodes:
         except NightrailError as error:
             run.halt(Ending("config", f'"{step.id}" cannot run: {error}'))
             return Outcome(verdict=Verdict.error(Fault("config", str(error))), void=str(error))
-        except Exception as error:
+        except BaseException as error:  # a thread that died in silence would hang the run
             return Outcome.failed(Fault("transient", f"{type(error).__name__}: {error}"))
 
     def _approval(self, job: Job) -> Approval:
@@ -196,13 +196,14 @@ class Nodes:
         run, state, step = self.run, self.run.state, job.step
         merged = output and run.store.merge(job.tree, state.tree, output)
         paths = run.store.paths(job.tree, output) if output else ()
+        strayed = output and self.checkout.rails.strayed  # so its tree is not all that it did, and cannot be replayed
         run.emit(
             NodeEnded(
                 node=step.id,
                 role=step.node.role,
                 iteration=state.iteration,
                 tree=job.tree,
-                key=step.node.run or job.key,
+                key=step.node.run or ("" if strayed else job.key),
                 agent=outcome.agent or step.agent,
                 reply=outcome.reply,
                 verdict=outcome.verdict,

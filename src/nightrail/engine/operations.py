@@ -11,8 +11,9 @@ from nightrail.core.events import Assignment, Origin, RunUndone
 from nightrail.core.loop import Loop
 from nightrail.engine.context import Hooks
 from nightrail.engine.loop import drive
+from nightrail.engine.pinned import Pinned
 from nightrail.engine.recording import Recording
-from nightrail.engine.recovery import Saved, go_on, recover, reopen
+from nightrail.engine.recovery import Saved, go_on, recover, refuse_to_adopt, reopen
 from nightrail.engine.session import config_paths, exclusive, header, in_place, store_of
 from nightrail.journal.home import JOURNAL
 from nightrail.journal.reader import Reader
@@ -26,6 +27,7 @@ def run(loop: Loop, root: Path, origin: Origin, hooks: Hooks, *, prove: bool = F
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     with exclusive(store), in_place(store, loop, sandboxed) as session:
         session.folder.begin(store.tracked_though_ignored())
+        refuse_to_adopt(session, loop, origin)
         return drive(
             session.begin(structs.replace(header(root, loop, origin), assignment=Assignment(prove=prove)), hooks)
         )
@@ -71,6 +73,11 @@ def undo(run_folder: Path, root: Path) -> RunUndone:
             checkout, state = reopen(session, saved, saved.loop, Origin(), (), Hooks()).checkout, saved.state
             if not state.ended_cleanly:
                 recover(checkout)
+                checkout.close()
+            edits, ignored = Pinned.load(run_folder).edits, checkout.ignored
+            watched = ignored.vault.keep(edits, ignored.now)
+            if later := [path for path, (_, left) in edits.items() if (left or ())[:2] != watched.get(path, ())[:2]]:
+                raise NightrailError(f"nothing was undone: {', '.join(later)} changed in the run, and again since")
             now = tree = checkout.tree = session.folder.tree
             for before, after in reversed([*state.stretches, (state.stretch_start, state.tree)]):
                 merged = store.merge(after, tree, before)
@@ -81,8 +88,13 @@ def undo(run_folder: Path, root: Path) -> RunUndone:
                         f"See them with: nightrail diff {run_folder.name}"
                     )
                 tree = merged
+            first, folder = saved.pinned.baseline, session.folder
+            folder.first_modes, folder.empty_folders = first.modes, first.empty_folders
             checkout.hold(tree, "in the way of the undo")
-            undone = RunUndone(kept=now, paths=store.paths(now, tree))
+            ignored.vault.restore(
+                edits, {path: old for path, (old, _) in edits.items() if old}, watched, run_folder / "undone"
+            )
+            undone = RunUndone(kept=now, paths=(*store.paths(now, tree), *edits))
             checkout.run.emit(undone)
             return undone
 

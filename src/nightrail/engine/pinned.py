@@ -9,22 +9,22 @@ from msgspec import Struct, structs
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import FORMAT
 from nightrail.core.loop import Loop
+from nightrail.engine.ignored_files import Baseline
 from nightrail.workspace.files import replace_with
-from nightrail.workspace.vault import Manifest
+from nightrail.workspace.vault import Copy
 
 
 class Pinned(Struct):
     env: dict[str, dict[str, str]]  # each agent's
     config_paths: list[str]
     excludes: bytes  # the ignore rules from outside the tree
-    ignored: list[str]
-    manifest: Manifest
+    baseline: Baseline
+    edits: dict[str, tuple[Copy | None, Copy | None]] = {}  # watched files that the run changed: from what, to what
     format: int = FORMAT
 
     def save(self, run_folder: Path) -> None:
-        replace_with(
-            run_folder / "pinned.json", json.dumps(msgspec.to_builtins(self)).encode()
-        )  # names need not be UTF-8
+        # The standard library's json, since a file's name need not be UTF-8.
+        replace_with(run_folder / "pinned.json", json.dumps(msgspec.to_builtins(self)).encode())
 
     @classmethod
     def load(cls, run_folder: Path) -> "Pinned":

@@ -72,14 +72,14 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
         *_inputs(step, brief),
         ("Rubric", step.node.rubric),
         ("Scope", _scope(loop, policy) if step.kind in ("writer", "planner") else ""),
-        ("Checks", _checks(graph) if step.kind in ("writer", "planner") else ""),
         ("Your role", SCOUT if state.started.kind == "scan" else _role(step, brief)),
         ("Additional instructions", step.node.prompt),
         ("Your reply", _reply_rules(step)),
     ]
     key = hashlib.sha256(msgspec.json.encode([step.id, loop.agents[step.agent or ""], _joined(sections)])).hexdigest()
-    # These change as a call is made again, so the key leaves them out.
+    # The key leaves these out: a call is the same call when it is made again, or when only a check was edited.
     sections[-1:-1] = [
+        ("Checks", _checks(graph) if step.kind in ("writer", "planner") else ""),
         ("Progress notes", brief.notes and fence(brief.notes_name, brief.notes)),
         (
             "Warning",

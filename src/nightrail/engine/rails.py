@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from nightrail.core.change import Change, Read
@@ -11,7 +13,9 @@ from nightrail.core.globs import WILDCARD
 from nightrail.core.interlocks import check_interlocks
 from nightrail.core.router import Ending
 from nightrail.engine.context import Run
+from nightrail.engine.hiding import newly_hidden
 from nightrail.engine.ignored_files import IgnoredFiles
+from nightrail.workspace.folder import Folder
 
 if TYPE_CHECKING:
     from nightrail.core.dependencies import Dependency
@@ -31,6 +35,8 @@ class Rails:
     def __init__(self, run: Run, ignored: IgnoredFiles) -> None:
         self.run, self.ignored, self.policy = run, ignored, ignored.policy
         self.red: list[Failure] = []
+        self.elsewhere: list[Change] = []  # what this pass's writers did to the ignored files of their worktrees
+        self._commands = [step.node.run for step in run.graph if step.node.run]
         self._judged: object = None
         self._lookups: dict[Dependency, Lookup] = {}
 
@@ -38,7 +44,9 @@ class Rails:
         """Apply every rail to the work as it stands. An abort halts the run; the rest set `red`."""
         run, state = self.run, self.run.state
         changes = run.store.changes(state.base, state.tree)
-        everything = [*changes, *self.ignored.changes]
+        unseen = [*self.ignored.changes(state.base), *self.elsewhere]
+        linked = dict(self.ignored.through_links([*changes, *unseen]))
+        everything = [*changes, *unseen, *linked]
         if abort := check_interlocks(run.loop.rails.prod_patterns, self._settings(changes), self.policy, everything):
             run.halt(abort)
         elif lapsed := self._lapsed(everything):
@@ -46,29 +54,91 @@ class Rails:
         elif self._judged != (state.base, state.tree, everything):
             self._judged = (state.base, state.tree, everything)
             found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
-            if (changes or state.strongest) and (
+            if (everything or state.strongest) and (
                 isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps
             ):
-                with run.store.readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
-                    closed = self.policy.closed(changes)
-                    found["protect"] |= self._tampering(closed, before, after)
-                    found["no_weaker_tests"] = self._weakening(closed, before, after, floor)
+                with self._readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
+                    closed = self.policy.closed([*changes, *linked])
+                    found["protect"] |= self._tampering(closed, before, after) | self._steering(unseen)
+                    found["no_weaker_tests"] = self._weakening(self.policy.closed(changes), before, after, floor)
                     found["verify_deps"] = self._invented(changes, before, after)
+            for change, real in linked.items():
+                if change.path in found["protect"]:
+                    found["protect"][real] = f"{change.path} is a link to it"
             self.red = [self._failure(rail, paths) for rail, paths in found.items() if paths]
+
+    @property
+    def strayed(self) -> bool:
+        """Whether the work has touched railed files that no tree holds."""
+        changes = [*self.ignored.changes(self.run.state.base), *self.elsewhere]
+        return bool(self.policy.forbidden_in(changes)) or any(
+            self.ignored.env_files.matches(each.path) for each in changes
+        )
+
+    def capture(self, ignored: IgnoredFiles) -> str:
+        """A snapshot of a folder after a writer, with the railed files that it hid from git."""
+        folder, base = ignored.folder, self.run.state.base
+        folder.snapshot_work(base)
+        ignored.look()
+        # An ignore file that ignores itself, in a folder that holds work, is work too.
+        if rules := [entry for entry in ignored.new_entries if entry.rpartition("/")[2] == ".gitignore"]:
+            folder.snapshot(also=rules)
+        hidden = [
+            path
+            for path in newly_hidden(folder, base, ignored.new_entries, self.policy.forbidden)
+            if path not in ignored.now
+        ]
+        if hidden:
+            folder.snapshot(also=self._railed([Change(path, "added") for path in hidden], folder))
+        return self._with_line_endings_back(folder)
+
+    def _with_line_endings_back(self, folder: Folder) -> str:
+        """Where git converts line endings, a railed file that differs only in those has not been changed."""
+        store, base = self.run.store, self.run.state.base
+        modified = [change for change in store.changes(base, folder.tree) if change.kind == "modified"]
+        if modified and store.converts_line_endings:
+            with store.readers(base, folder.tree) as readers:
+                versions = {change: [read(change.path) or b"" for read in readers] for change in modified}
+            same = [
+                change
+                for change, (old, new) in versions.items()
+                if old != new and old.replace(b"\r\n", b"\n") == new.replace(b"\r\n", b"\n")
+            ]
+            if same:
+                folder.checkout(
+                    store.overlay(folder.tree, base, [*self._railed(same, folder), *self.policy.out_of_scope(same)])
+                )
+        return folder.tree
+
+    @contextmanager
+    def _readers(self, *trees: str) -> Iterator[list[Read]]:
+        """These read through the links that the user had."""
+        links = self.ignored.first.links
+        with self.run.store.readers(*trees) as readers:
+            yield [partial(lambda read, path: read(links.get(path, path)), read) for read in readers]
+
+    def _steering(self, unseen: Sequence[Change]) -> dict[str, str]:
+        if not isinstance(self.run.loop.protect, str):
+            return {}
+        from nightrail.core.protect import steers_runner
+
+        return {
+            each.path: f"an ignored file that steers the tests was {each.kind}"
+            for each in self.policy.closed(unseen)
+            if steers_runner(each.path)
+        }
 
     def _lapsed(self, changes: Sequence[Change]) -> tuple[str, ...]:
         used = self.policy.granted.intersection(change.path for change in changes)
         return tuple(sorted(used.difference(self.run.hooks.still_granted()))) if used else ()
 
-    def reaches(self, added: Sequence[str]) -> list[str]:
-        """Those of the new files in the user's folder that are forbidden or protected."""
-        root = self.ignored.folder.root
+    def _railed(self, changes: Sequence[Change], folder: Folder) -> list[str]:
+        """Those of the changes on disk that are forbidden or protected."""
 
         def on_disk(path: str) -> bytes | None:
-            return (root / path).read_bytes() if (root / path).is_file() else None
+            return (folder.root / path).read_bytes() if (folder.root / path).is_file() else None
 
-        changes = [Change(path, "added") for path in added]
-        with self.run.store.readers(self.run.state.base) as (before,):
+        with self._readers(self.run.state.base) as (before,):
             tampered = self._tampering(changes, before, on_disk)
         return [*self.policy.forbidden_in(changes), *self.policy.protected_in(changes), *tampered]
 
@@ -95,9 +165,8 @@ class Rails:
             return {}
         from nightrail.core.protect import tampering
 
-        commands = [step.node.run for step in self.run.graph if step.node.run]
         return tampering(
-            changes, before=before, after=after, commands=commands, allow_new_tests=mode == "existing-tests"
+            changes, before=before, after=after, commands=self._commands, allow_new_tests=mode == "existing-tests"
         )
 
     def _weakening(self, changes: Sequence[Change], before: Read, after: Read, floor: Read) -> dict[str, str]:
@@ -107,7 +176,8 @@ class Rails:
 
         state = self.run.state
         since = self.policy.closed(self.run.store.changes(state.strongest or state.tree, state.tree))
-        return weakening(changes, before=before, after=after) or weakening(since, before=floor, after=after)
+        weaker = partial(weakening, after=after, commands=self._commands)
+        return weaker(changes, before=before) or weaker(since, before=floor)
 
     def _invented(self, changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
         if not self.run.loop.verify_deps:
@@ -137,7 +207,10 @@ class Rails:
             lines.append(f"and {len(paths) - MOST_LISTED} more")
         reverted = run.store.overlay(state.tree, state.base, paths)
         if rail in ("protect", "scope") and (patch := next(run.store.diff(state.tree, reverted), b"")):
-            lines += ["This patch would put them back:", clip(patch.decode(errors="replace"), MOST_PATCH_CHARS)]
+            lines += [
+                "This patch puts them back. Edit the files, or use `git apply`: `git checkout` may be refused.",
+                clip(patch.decode(errors="replace"), MOST_PATCH_CHARS),
+            ]
         authors = {name for name in run.graph.writers if not state.touched.get(name, set()).isdisjoint(paths)}
         concerns = tuple(sorted(authors or run.graph.writers))
         return Failure(rail, "\n".join(lines), signature(paths), concerns, rail=True, paths=tuple(paths))

@@ -15,18 +15,30 @@ class Recording:
 
     def __init__(self, events: Iterable[AnyEvent] = (), translate: Callable[[str], str] = str) -> None:
         self._answers: dict[tuple[str, str], deque[NodeEnded]] = defaultdict(deque)
-        self.order: dict[str, int] = {}  # of the nodes' first answers, so that parallel work merges as it did
+        self._turns: dict[str, list[int]] = defaultdict(list)  # when each agent gave the answers that are left
+        self._writers: set[str] = set()
         for event in events:
             if not isinstance(event, NodeEnded) or not event.key or event.void not in ("", CONFLICT):
                 continue
             if event.role == "tester" or not (event.verdict and event.verdict.fault):
                 output = event.output and translate(event.output)
                 self._answers[event.key, translate(event.tree)].append(structs.replace(event, output=output))
-                self.order.setdefault(event.node, event.seq)
+                self._turns[event.node].append(event.seq)
+                self._writers |= {event.node} if output else set()
+        self.diverged = not self._answers
 
     def answer(self, key: str, tree: str) -> NodeEnded | None:
-        answers = self._answers.get((key, tree))
-        return answers.popleft() if answers else None
+        if not (answers := self._answers.get((key, tree))):
+            return None
+        recorded = answers.popleft()
+        self._turns[recorded.node] = [seq for seq in self._turns[recorded.node] if seq > recorded.seq]
+        return recorded
+
+    def turn(self, node: str) -> float:
+        return min(self._turns.get(node, ()), default=float("inf"))
+
+    def has_earlier_writer(self, node: str) -> bool:
+        return any(self.turn(writer) < self.turn(node) for writer in self._writers)
 
     def reuse_feedback(self, job: Job, outcome: Outcome) -> None:
         """A check is always run again. If it ends as it did, its old words are used, so that prompts are the same."""

@@ -6,22 +6,24 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from nightrail.core.events import Assignment, Origin, RunResumed
+from nightrail.core.errors import NightrailError
+from nightrail.core.events import Assignment, Dropped, Origin, RunResumed
 from nightrail.core.globs import lineage
 from nightrail.core.graph import KINDS
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
-from nightrail.engine.checkout import Checkout
+from nightrail.engine.checkout import AT_WORK, Checkout
 from nightrail.engine.context import Hooks
 from nightrail.engine.loop import drive
 from nightrail.engine.pinned import Pinned, redacted, with_env
 from nightrail.engine.session import Session, config_paths
 from nightrail.engine.sites import Sites
-from nightrail.journal.home import JOURNAL
+from nightrail.journal.home import JOURNAL, runs_folder
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
+from nightrail.workspace.pool import Worktree
 
 LAST_BREATH_NS = 500_000_000  # how long after the runner's last sign of life its nodes may still have been writing
 
@@ -57,7 +59,7 @@ def reopen(session: Session, saved: Saved, loop: Loop, origin: Origin, granted: 
         session.folder.snapshot_work(state.base)
         ignored.begin(state.base)
     else:
-        ignored.begin(state.base, pinned.ignored, pinned.manifest)
+        ignored.begin(state.base, pinned.baseline)
     return session.assemble(loop, state, Journal(reader, state.seq), ignored, hooks)
 
 
@@ -73,11 +75,11 @@ def go_on(
     sites = reopen(session, saved, loop, origin, assignment.granted, hooks)
     run = sites.run
     recover(sites.checkout)
-    session.pin(loop, sites.checkout.ignored, run.folder)
+    session.pin(loop, sites.checkout.ignored, run.folder, saved.pinned)
     run.emit(
         RunResumed(loop=redacted(loop), assignment=assignment, answer=answer, sandboxed=session.workshop.sandboxed)
     )
-    sites.checkout.guard_repository()
+    sites.checkout.open()
     return drive(sites)
 
 
@@ -94,6 +96,8 @@ def recover(checkout: Checkout) -> None:
     writer = next((started.node for started in inside if KINDS[started.role] == "writer"), None)
     if writer or not inside:
         checkout.take_in("crash", seen, now, sorted(suspects), writer)
+    if crashed:
+        _take_in_worktrees(checkout)
     # What is left over was made by a verifier, and is dropped.
     added = {change.path for change in store.changes(state.tree, now) if change.kind == "added"}
     checkout.tree = store.overlay(now, state.tree, suspects | added)
@@ -104,10 +108,52 @@ def recover(checkout: Checkout) -> None:
         run.halt(Ending("abort", abort.reason or "", abort.abort_code, abort.paths))
 
 
+def _take_in_worktrees(checkout: Checkout) -> None:
+    """Keep what the writers that were cut off in worktrees had done."""
+    run, store = checkout.run, checkout.run.store
+    for tenant in checkout.folder.index.parent.glob("pool/*/tenant"):
+        run_id, tree, node = tenant.read_text().split("\n", 2)
+        if run_id == run.folder.name and node in run.state.running:
+            worktree = Worktree(store, tenant.parent)
+            worktree.assume(tree)
+            paths = store.paths(tree, work := worktree.snapshot_work(run.state.base))
+            if store.merge(tree, run.state.tree, work):
+                checkout.take_in("crash", tree, work, paths, node)
+            else:
+                run.emit(Dropped(reason=f'"{node}" was cut off, and conflicts', kept=work, against=tree, paths=paths))
+        tenant.unlink()
+
+
+def refuse_to_adopt(session: Session, loop: Loop, origin: Origin) -> None:
+    """A killed run's forbidden edits must not become a new run's start, where they would pass for the user's."""
+    store, marker = session.store, session.folder.index.with_name(AT_WORK)
+    if not (marker.exists() and (run_folder := runs_folder(store.root) / marker.read_text()).exists()):
+        return
+    try:
+        _, state, pinned = Saved.load(run_folder)
+    except NightrailError:
+        return  # it died as it began
+    ignored = session.watch(loop, config_paths(store.root, origin), ())
+    ignored.first, died = pinned.baseline, _last_breath(run_folder)
+    ignored.look()
+    crossed = ignored.policy.forbidden_in([*store.changes(state.base, session.folder.tree), *ignored.file_changes])
+    if paths := [
+        path for path in crossed if state.running and state.started.ts * 10**6 < _changed_at(store.root, path) <= died
+    ]:
+        raise NightrailError(
+            f"run {run_folder.name} was killed after forbidden paths had changed: {', '.join(paths[:20])}. "
+            f"Put them back with `nightrail undo {run_folder.name}`, or touch them to say that they are yours."
+        )
+
+
+def _last_breath(run_folder: Path) -> int:
+    return (run_folder / ALIVE).stat().st_mtime_ns + LAST_BREATH_NS
+
+
 def _suspects(checkout: Checkout, changed: set[str]) -> set[str]:
     """The paths that a node may have changed. What was changed after the runner died is the user's, rails aside."""
     run, policy = checkout.run, checkout.rails.policy
-    died = (run.folder / ALIVE).stat().st_mtime_ns + LAST_BREATH_NS
+    died = _last_breath(run.folder)
     inside = [started for started in run.state.running.values() if started.in_place]
     if run.state.sandboxed and not any(KINDS[started.role] in ("writer", "check") for started in inside):
         return set()

@@ -6,17 +6,19 @@ from queue import Empty
 from msgspec import structs
 
 from nightrail.core.board import SETTLED, Board, Facts, Place
-from nightrail.core.events import NodeSkipped
+from nightrail.core.events import NodeSkipped, QuestionAsked
 from nightrail.core.graph import Step
 from nightrail.core.router import Ending
 from nightrail.core.verdict import Blocked, parse_outcome
 from nightrail.engine.nodes import Nodes
+from nightrail.engine.prompts import Prompt
 from nightrail.engine.sites import Site
 from nightrail.journal.home import STOP
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT
 
 TICK_SECONDS = 0.1
+MOST_OUTSIDE_CHANGES = 3  # each sends the verifiers round again
 # A review beside a check of the same work waits this long, so that a quick red costs no call.
 HEAD_START_SECONDS = 2.0
 
@@ -66,10 +68,15 @@ class Scheduler:
             run.hooks.stop("stopped by `nightrail stop`")
         if run.hooks.stop.reason:
             run.halt(Ending("signal", run.hooks.stop.reason))
-        elif self.nodes.running and (left := run.wall_left) is not None and left <= 0:
-            run.halt(self._out_of_time())
+        elif self.nodes.running and (ending := self._out_of_time()):
+            run.halt(ending)
+        elif len(outside := self.state.walk.outside) >= MOST_OUTSIDE_CHANGES:
+            reason = f"files keep changing under the verifiers: {', '.join(outside[-1][:5])}. Have git ignore them."
+            run.halt(Ending("unsettled", reason))
 
-    def _out_of_time(self) -> Ending:
+    def _out_of_time(self) -> Ending | None:
+        if (left := self.run.wall_left) is None or left > 0:
+            return None
         return Ending("wall", f"the time is up: max_wall_minutes is {self.run.loop.rails.max_wall_minutes:g}")
 
     def _advance(self) -> None:
@@ -89,8 +96,11 @@ class Scheduler:
             earlier = [result for step in ready if (result := self.standing.reusable(step))]
             for result in earlier:
                 self.nodes.reuse(result)
-            if not earlier and not any(self._start(step) == "replayed" for step in ready):
+            if earlier or any(self._start(step) == "replayed" for step in ready):
+                continue
+            if self.nodes.running or not ready or self.nodes.recording.diverged or self.run.ending:
                 return
+            self.nodes.recording.diverged = True  # nothing more is to be had for free
 
     def _survey(self) -> None:
         state, board = self.state, self.board
@@ -104,25 +114,33 @@ class Scheduler:
             rail_red=bool(self.nodes.checkout.rails.red),
         )
         places = board.survey(facts)
-        if not state.walk.planning_round and all(places[step.id].state in SETTLED for step in board.writers):
-            # The tree is now the one to be delivered, and only what was said of it counts.
+        final = not state.walk.planning_round and all(places[step.id].state in SETTLED for step in board.writers)
+        # Once the tree is the one to be delivered, or to be shown to a person, only what was said of it counts.
+        asking = [step for step in board.voters if step.kind == "approval" and places[step.id].state == "ready"]
+        doubted = results.keys() if final else {peer.id for step in asking for peer in board.peers[step.id]}
+        if final or doubted:
             standing = {
                 name: result.verdict
                 for name, result in results.items()
-                if name not in facts.excused and self.standing.holds(self.graph[name], result)
+                if name not in doubted or (name not in facts.excused and self.standing.holds(self.graph[name], result))
             }
-            empty = state.started.kind == "round" and state.tree == state.base
-            facts = structs.replace(facts, verdicts=standing, empty=empty, final=True)
+            empty = final and state.started.kind == "round" and state.tree == state.base
+            facts = structs.replace(facts, verdicts=standing, empty=empty, final=final)
             places = board.survey(facts)
         self.facts, self.places = facts, places
 
     def _check_outcomes(self) -> None:
         for step in self.board.writers:
-            if step.id in self.facts.verdicts and (outcome := parse_outcome(self.state.results[step.id].reply)):
+            if (
+                not self.run.ending
+                and step.id in self.facts.verdicts
+                and (outcome := parse_outcome(self.state.results[step.id].reply))
+            ):
                 if isinstance(outcome, Blocked):
                     reason = f'"{step.id}" is blocked on {outcome.path or "a rail"}: {outcome.reason}'
                     self.run.halt(Ending("blocked", reason, paths=(outcome.path,)))
                 else:
+                    self.run.emit(QuestionAsked(node=step.id, question=outcome.question))
                     self.run.halt(Ending("question", f'"{step.id}" asks: {outcome.question}'))
 
     def _outdated(self, step: Step, tree: str, site: Site | None) -> bool:
@@ -135,9 +153,9 @@ class Scheduler:
         self._held_since = {name: self._held_since.get(name, now) for name in holding}
         names = [name for name, place in self.places.items() if place.state == "ready"]
         names += [name for name, since in self._held_since.items() if now - since >= HEAD_START_SECONDS]
-        order = self.nodes.recording.order
+        turn = self.nodes.recording.turn
         return sorted(
-            (self.graph[name] for name in names), key=lambda step: (order.get(step.id, 0), -self.graph.height[step.id])
+            (self.graph[name] for name in names), key=lambda step: (turn(step.id), -self.graph.height[step.id])
         )
 
     def _rivals(self, step: Step) -> list[Step]:
@@ -152,15 +170,14 @@ class Scheduler:
             return "waits"
         tree = self._tree_for(step)
         prompt = nodes.prompt(step, tree) if step.agent and step.kind not in ("check", "approval") else None
-        if prompt and nodes.replay(step, tree, prompt):
-            return "replayed"
-        left = run.wall_left
-        if ending := nodes.wallet.exhausted() or (self._out_of_time() if left is not None and left <= 0 else None):
+        if prompt and (replayed := self._replay(step, tree, prompt)):
+            return replayed
+        if ending := nodes.wallet.exhausted() or self._out_of_time():
             run.halt(ending._replace(reason=f'{ending.reason}, so "{step.id}" did not run'))
             return "waits"
         site = None
         if step.kind == "approval":
-            if not self.sites.main.occupants:
+            if not self.sites.main.occupants and nodes.checkout.tree != tree:
                 nodes.checkout.hold(tree)  # so that the person can look at the files themselves
         elif (site := self._site_for(step, tree)) is None:
             return "waits"
@@ -168,6 +185,15 @@ class Scheduler:
             step, tree, site, prompt, lambda: min(self.slots, 1 + sum(bool(each.agent) for each in self._rivals(step)))
         )
         return "started"
+
+    def _replay(self, step: Step, tree: str, prompt: Prompt) -> str:
+        """Until a replay has to pay for a call, it keeps to the order of the old run, on which its trees depend."""
+        nodes, recording = self.nodes, self.nodes.recording
+        if not recording.diverged and nodes.running and recording.has_earlier_writer(step.id):
+            return "waits"
+        if nodes.replay(step, tree, prompt):
+            return "replayed"
+        return "" if recording.diverged else "waits"
 
     def _has_room(self, step: Step) -> bool:
         others = [running.job.step for running in self.nodes.running.values()]
@@ -186,7 +212,8 @@ class Scheduler:
         return state.tree if step.kind == "review" and not self.standing.covers(step, tree) else tree
 
     def _needs_main(self, step: Step) -> bool:
-        return step.kind == "check" and (self.facts.final or step.node.hidden is not None)
+        again = step.id in self.state.walk.ended
+        return step.kind == "check" and (self.facts.final or again or step.node.hidden is not None)
 
     def _site_for(self, step: Step, tree: str) -> Site | None:
         sites = self.sites
@@ -198,8 +225,7 @@ class Scheduler:
             fits = rivals <= {"approval"} and not self.nodes.running
         else:
             shown = sites.without_instructions(tree)
-            fits = shown == tree and not sites.planted and "writer" not in rivals
-            fits &= "check" not in rivals or (self.state.sandboxed and step.id not in sites.alone)
+            fits = shown == tree and not sites.planted and rivals.isdisjoint(("writer", "check"))
             tree = shown
         return (fits and sites.enter_main(step, tree)) or sites.enter_worktree(step, tree)
 

@@ -22,10 +22,9 @@ from nightrail.journal.lock import ALIVE, holding
 from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
-from nightrail.workspace.files import remove
+from nightrail.workspace.files import own_output_files, remove
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.store import Store
-from nightrail.workspace.vault import Vault
 
 
 def store_of(root: Path) -> Store:
@@ -78,7 +77,7 @@ class Session:
             structs.replace(started, loop=redacted(loop), tree=self.folder.tree, sandboxed=self.workshop.sandboxed)
         )
         sites = self.assemble(loop, RunState.begin(started), journal, ignored, hooks)
-        sites.checkout.guard_repository()
+        sites.checkout.open()
         sites.run.announce()
         return sites
 
@@ -87,13 +86,12 @@ class Session:
         (run_folder / home.STOP).unlink(missing_ok=True)
 
     def watch(self, loop: Loop, configs: list[str], granted: tuple[str, ...]) -> IgnoredFiles:
-        vault = Vault(self.store.folder.parent / "vault", self.folder.root)
-        return IgnoredFiles(loop, PathPolicy(loop, configs, granted), self.folder, vault)
+        return IgnoredFiles(loop, PathPolicy(loop, configs, granted), self.folder)
 
-    def pin(self, loop: Loop, ignored: IgnoredFiles, run_folder: Path) -> None:
+    def pin(self, loop: Loop, ignored: IgnoredFiles, run_folder: Path, earlier: Pinned | None = None) -> None:
         env = {name: agent.env for name, agent in loop.agents.items()}
         configs = list(ignored.policy.config_paths)
-        Pinned(env, configs, self.store.excludes, sorted(ignored.first_entries), ignored.first).save(run_folder)
+        Pinned(env, configs, self.store.excludes, ignored.first, earlier.edits if earlier else {}).save(run_folder)
 
     def assemble(self, loop: Loop, state: RunState, journal: Journal, ignored: IgnoredFiles, hooks: Hooks) -> Sites:
         self._stack.callback(journal.close, state)
@@ -111,11 +109,13 @@ def exclusive(store: Store) -> Iterator[None]:
 
 
 def in_place(store: Store, loop: Loop, sandboxed: bool, excludes: bytes | None = None) -> Session:
-    """A session in the user's folder, whose snapshots hold no hidden tests and none of nightrail's own state."""
+    """A session in the user's folder, whose snapshots hold no hidden tests, nor nightrail's own state and output."""
     home.make_private(store.folder)
     workshop = Workshop(store, loop, sandboxed)
     store.open(excludes)
     folder = Folder(store, store.top, store.folder / "index")
-    private = [path for path in (*workshop.hidden, home.state_home()) if path.is_relative_to(store.top)]
+    private = [
+        path for path in (*workshop.hidden, home.state_home(), *own_output_files()) if path.is_relative_to(store.top)
+    ]
     folder.leave_out(os.path.relpath(path, store.root) for path in private)
     return Session(workshop, folder)

@@ -16,7 +16,13 @@ def capture_work(sites: Sites, site: Site) -> str:
     if site.in_place:
         sites.checkout.tree = sites.checkout.capture()
         return sites.checkout.tree
-    return site.folder.snapshot_work(sites.run.state.base)
+    rails, base = sites.checkout.rails, sites.run.state.base
+    if site.ignored is None:  # it never began
+        return site.tree
+    ignored, site.ignored = site.ignored, None
+    tree = rails.capture(ignored)
+    rails.elsewhere += ignored.changes(base)
+    return tree
 
 
 def why_unchanged(outcome: Outcome, sandboxed: bool) -> str:
@@ -30,14 +36,16 @@ def why_unchanged(outcome: Outcome, sandboxed: bool) -> str:
 def settle_verifier(sites: Sites, site: Site, step: Step, outcome: Outcome) -> None:
     """Void the outcome if the files that it judged may not have been the tree's."""
     run, checkout, state = sites.run, sites.checkout, sites.run.state
+    if site.spoiled:
+        _run_again_alone(sites, step, outcome)
     if site.spoiled or not sites.can_write(step):
-        if site.spoiled:
-            _run_again_alone(sites, step, outcome)
         return
     checkout.mend_repository()
     now = site.folder.snapshot()
     if site.in_place and now != state.folder:
         run.emit(FolderChanged(tree=now))  # so that after a crash these files are not taken for the user's
+    if site.in_place:
+        checkout.ignored.look_after_a_check() if step.kind == "check" else checkout.set_aside_ignored(step.id)
     if step.kind == "check":
         edits = [change for change in run.store.changes(site.tree, now) if change.kind != "added"]
     else:
@@ -72,6 +80,5 @@ def tidy(sites: Sites, site: Site, last: Step) -> None:
     store, checkout = sites.run.store, sites.checkout
     now = site.folder.snapshot()
     added = [change.path for change in store.changes(site.tree, now) if change.kind == "added"]
-    by_reviewer = last.kind != "check" and sites.can_write(last)
-    checkout.hold(site.entered if by_reviewer else store.overlay(site.tree, now, added), site.spoiled)
+    checkout.hold(store.overlay(site.tree, now, added) if last.kind == "check" else site.entered, site.spoiled)
     checkout.tree, site.spoiled = site.tree, ""

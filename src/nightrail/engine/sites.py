@@ -7,6 +7,7 @@ from nightrail.core.graph import Step
 from nightrail.core.ignored import instructs_agents
 from nightrail.engine.checkout import Checkout
 from nightrail.engine.context import Run
+from nightrail.engine.ignored_files import IgnoredFiles
 from nightrail.engine.job import Job
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.pool import Worktree
@@ -23,6 +24,7 @@ class Site:
     spoiled: str = ""  # why its files no longer match `tree`
     entered: str = ""  # what it held as its first occupant came in
     ready: bool = False
+    ignored: IgnoredFiles | None = None  # in a worktree, while a writer is at work
     preparing: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -39,8 +41,7 @@ class Sites:
     def _use(self, step: Step) -> str:
         if step.kind == "writer" or step.id in self.alone:
             return f"only {step.id}"
-        # Unsandboxed, a reviewer's edits could not be told from what a check leaves.
-        return "check" if step.kind == "check" or self.run.state.sandboxed else "review"
+        return "check" if step.kind == "check" else "review"  # a check may change files as a reviewer reads them
 
     def _admits(self, site: Site, step: Step, tree: str) -> bool:
         return site.tree == tree and site.use == self._use(step) and not site.spoiled
@@ -90,7 +91,7 @@ class Sites:
     @property
     def planted(self) -> bool:
         """Whether the work changed such files where git ignores them."""
-        return any(instructs_agents(change.path) for change in self.checkout.ignored.changes)
+        return any(instructs_agents(change.path) for change in self.checkout.ignored.file_changes)
 
     def prepare(self, site: Site, job: Job) -> None:
         """Make a site fit for its job. In the job's own thread, since a checkout or `setup` may be slow."""
@@ -107,4 +108,11 @@ class Sites:
             if job.step.kind in ("writer", "check") and not folder.swept:
                 folder.sweep()
                 workshop.furnish(folder, lambda: self.run.must_stop(job.cancel))
-            folder.swept &= job.step.kind != "writer"
+                if site.in_place:
+                    self.checkout.ignored.look()
+            if job.step.kind == "writer":
+                folder.swept = False
+                if not site.in_place:
+                    site.ignored = IgnoredFiles(self.run.loop, self.checkout.rails.policy, folder)
+                    site.ignored.begin(site.tree)
+                    folder.tenant.write_text(f"{self.run.folder.name}\n{site.tree}\n{job.step.id}")

@@ -17,7 +17,9 @@ MOST_DIFF_BYTES = 60_000
 class Standing:
     def __init__(self, graph: Graph, state: RunState, store: Store) -> None:
         self.graph, self.state, self.store = graph, state, store
-        self._when = {step.id: Globs(as_list(step.node.when)) for step in graph if step.votes and step.node.when}
+        self._when = {
+            step.id: Globs(as_list(step.node.when)) for step in graph if step.kind == "check" and step.node.when
+        }
         self._planners = {step.id for step in graph if step.kind == "planner"}
         self._planning = graph.planning_phase
 
@@ -45,7 +47,8 @@ class Standing:
         """Whether a verifier's result is about the tree as it is now."""
         same_tree = result.tree == self.state.tree
         if step.kind == "check":
-            return same_tree and result.in_place  # only the user's folder is known to run its own code
+            # Only the run's own folder is known to run its own code, and later checks may need what this one left.
+            return same_tree and result.in_place and result.seq > self.state.swept
         if step.kind == "review":
             return not self._superseded(step, result) and self.covers(step, result.tree)
         if step.kind == "approval" and not same_tree and result.verdict and result.verdict.status == "pass":

@@ -45,10 +45,6 @@ class Wallet:
             for budget in self._budgets:
                 budget.record(self._key(call), usage)
 
-    def overdrawn(self, call: int) -> bool:
-        with self._changed:
-            return any(budget.overdrawn(self._key(call)) for budget in self._budgets)
-
     def settle(self, call: int, agent: str, usage: Usage, *, finished: bool) -> None:
         with self._changed:
             for budget in self._budgets:

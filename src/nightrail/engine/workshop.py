@@ -111,6 +111,7 @@ class Workshop:
             folder=folder.top,
             read_only=step is not None and step.kind not in ("writer", "check"),
             git_dirs=(store.top / ".git", repository.git_dir, repository.common_dir) if repository else (),
+            nested=tuple(f"{path}.git" for path in folder.own_repositories),
             borrowed=tuple(borrowed),
             lent=tuple(lent),
             writable=tuple(store.root / Path(path).expanduser() for path in self.loop.sandbox.writable),

@@ -56,8 +56,9 @@ def list_runs(folder: Path) -> list[Path]:
     return [run for status, run in sorted(journals, key=lambda each: -each[0].st_mtime_ns) if status.st_size]
 
 
-def is_round(run: Path) -> bool:
-    return "-r" in run.name
+def is_minor(run: Path) -> bool:
+    """A round's id and a doctor's have a third part. Neither is ever "the latest run"."""
+    return run.name.count("-") > 1
 
 
 def find_run(root: Path, run_id: str | None = None) -> Path:
@@ -66,11 +67,11 @@ def find_run(root: Path, run_id: str | None = None) -> Path:
     if run_id and re.fullmatch(r"[\w-]+", run_id) and (folder / run_id / JOURNAL).exists():
         return folder / run_id
     runs = list_runs(folder)
-    if not runs:
-        raise NightrailError(f"no run has been made in {root}. Start one with: nightrail run")
     fitting = [run for run in runs if (run_id or "") in run.name]
-    matches = [run for run in fitting if not is_round(run)] or fitting  # a round's id holds its night's
-    matches = matches if run_id else matches[:1]
+    major = [run for run in fitting if not is_minor(run)]
+    matches = (major or fitting) if run_id else major[:1]
+    if not (matches or run_id):
+        raise NightrailError(f"no run has been made in {root}. Start one with: nightrail run")
     if len(matches) != 1:
         problem = f'"{run_id}" fits several runs' if matches else f'there is no run "{run_id}" in {root}'
         raise NightrailError(f"{problem}. The latest: {', '.join(run.name for run in (matches or runs)[:5])}")

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from nightrail.core import events as ev
-from nightrail.core.graph import KINDS
+from nightrail.core.graph import KINDS, Graph, nodes_of
 from nightrail.core.loop import Loop
 from nightrail.core.verdict import parse_outcome
 from nightrail.journal.spend import Spend
@@ -31,6 +31,7 @@ class Walk(Struct):
     edits: list[Edit] = []  # in the order in which they were merged
     passed: set[str] = set()  # on any of its trees
     reformatted: set[str] = set()  # checks whose changes were taken as work
+    outside: list[tuple[str, ...]] = []  # what changed each time that something other than a node moved the tree
     voided: dict[str, str] = {}
     asked_again: set[str] = set()
 
@@ -61,6 +62,7 @@ class RunState(Struct):
     stretches: list[tuple[str, str]] = []  # (from, to) for the run's work before each of the user's edits
     stretch_start: str = ""
     dropped: list[ev.Dropped] = []
+    swept: int = 0  # when what checks had left was last dropped
     alerts: list[ev.Alert] = []
     checks: tuple[ev.CheckResult, ...] = ()  # of the last pass that ended
     abort: ev.GateResult | None = None
@@ -120,6 +122,7 @@ class RunState(Struct):
                 self.folder = event.tree
             case ev.Dropped():
                 self.dropped.append(event)
+                self.swept = event.seq if event.by_product else self.swept
             case ev.Alert():
                 self.alerts = [*self.alerts[-19:], event]
             case ev.GateResult():
@@ -148,6 +151,8 @@ class RunState(Struct):
         self.touched.setdefault(author, set()).update(paths)
         self.walk.edits.append(edit)
         self.news[author] = self.seq
+        if author != NOT_A_WRITER:
+            self.walk.reformatted = set()
 
     def _node_ended(self, event: ev.NodeEnded) -> None:
         name = event.node
@@ -178,7 +183,7 @@ class RunState(Struct):
             self.plan_feedback = event.failures
             return
         self.feedback, self.plan_feedback = event.failures, ()
-        if all(failure.source != "no_weaker_tests" for failure in event.failures):
+        if not any(failure.rail for failure in event.failures):
             self.strongest = self.tree
         self.failed_passes = [*self.failed_passes, event.failures][-self.loop.rails.stall_after :]
         if event.next == "replan":
@@ -191,8 +196,11 @@ class RunState(Struct):
             self.stretches.append((self.stretch_start, self.tree))
             self.stretch_start, self.strongest = event.tree, None
             self._forget("approval")
-        elif event.by == "check" and event.node:
+        if event.by == "check" and event.node:
             self.walk.reformatted.add(event.node)
+        elif event.by != "crash":
+            self.walk.reformatted = set()
+            self.walk.outside.append(event.paths)
         author = event.node if event.by == "crash" and event.node else NOT_A_WRITER
         self._move(author, event.tree, event.paths, Edit(NOT_A_WRITER, self.tree, event.tree))
         self.base = event.base
@@ -224,10 +232,23 @@ class RunState(Struct):
                     self.faulted.add(name)
         if event.loop.goal != self.loop.goal:
             self.results, self.walk.ended, self.feedback, self.next = {}, set(), (), "start"
+        elif (event.loop.agents, nodes_of(event.loop)) != (self.loop.agents, nodes_of(self.loop)):
+            self._forget_redefined(event.loop)
         if event.answer:
             self.answers.append(event.answer)
-        self.walk.skipped, self.assignment = {}, event.assignment
+        self.walk.skipped, self.walk.outside, self.assignment = {}, [], event.assignment
         self.loop, self.sandboxed, self.ended, self.running = event.loop, event.sandboxed, None, {}
+
+    def _forget_redefined(self, loop: Loop) -> None:
+        old, new = Graph.of(self.loop), Graph.of(loop)
+        for name in list(self.results):
+            step = new.steps.get(name)
+            agent = step.agent or "" if step else ""
+            if step != old.steps.get(name) or loop.agents.get(agent) != self.loop.agents.get(agent):
+                del self.results[name]
+                self.walk.ended.discard(name)
+        if any(step.planning and step.id not in self.results for step in new) and not self.walk.planning_round:
+            self.next = "start"
 
     def _forget(self, kind: str) -> None:
         self.walk.ended = {name for name in self.walk.ended if KINDS[self.results[name].role] != kind}

@@ -2,7 +2,12 @@
 
 import os
 import shutil
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from nightrail.core.globs import lineage
 
 
 def is_folder(path: Path) -> bool:
@@ -33,3 +38,37 @@ def replace_with(path: Path, content: bytes) -> None:
     partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
     partial.write_bytes(content)
     partial.replace(path)
+
+
+def under_a_link(root: Path, path: str) -> bool:
+    """Whether a folder above the path is a link, which would lead the runner somewhere else."""
+    return any((root / above).is_symlink() for above in lineage(path.rpartition("/")[0]))
+
+
+def forget_bytecode(top: Path, paths: Iterable[str]) -> None:
+    """Python would run a module's old bytecode after an edit of the same size in the same second."""
+    stems: dict[str, set[str]] = {}
+    for path in paths:
+        if path.endswith(".py"):
+            folder, _, name = path.rpartition("/")
+            stems.setdefault(folder, set()).add(name.partition(".")[0])
+    for folder, names in stems.items():
+        with suppress(OSError):
+            for cached in (top / folder / "__pycache__").iterdir():
+                if cached.suffix == ".pyc" and cached.name.partition(".")[0] in names:
+                    cached.unlink()
+
+
+def own_output_files() -> list[Path]:
+    """The files that this process's output goes to: directly, or through a `tee` in its pipeline."""
+    processes = ["self"]
+    with suppress(OSError):
+        if any(stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in (1, 2)):
+            siblings = Path(f"/proc/{os.getppid()}/task/{os.getppid()}/children").read_text().split()
+            processes += [each for each in siblings if Path(f"/proc/{each}/comm").read_text() == "tee\n"]
+    found = []
+    for process in processes:
+        for descriptor in range(1, 3 if process == "self" else 8):
+            with suppress(OSError):
+                found.append(Path(os.readlink(f"/proc/{process}/fd/{descriptor}")))
+    return found

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.core.errors import NightrailError
-from nightrail.core.globs import Globs, lineage
+from nightrail.core.globs import Globs
 from nightrail.core.ignored import instructs_agents, reached
 from nightrail.core.loop import Workspace
 from nightrail.workspace.editable import relocate
-from nightrail.workspace.files import files_at, remove, replace_with
+from nightrail.workspace.files import files_at, remove, replace_with, under_a_link
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.git import GitError
 
@@ -77,12 +77,14 @@ class Furniture:
         folder, store, tree = self.folder, self.folder.store, self.folder.tree
         self._record.unlink(missing_ok=True)
         for path in self.paths:
-            if self._is_inside(path):
+            if not under_a_link(folder.root, path):
                 remove(folder.root / path)
         folder.let_in(self.paths)
         self.paths, self._key = [], ""
-        for path in filter(self._is_inside, supplies.copied):
-            if (store.root / path).exists() and not os.path.lexists(folder.root / path):
+        for path in supplies.copied:
+            if (store.root / path).exists() and not (
+                os.path.lexists(folder.root / path) or under_a_link(folder.root, path)
+            ):
                 self._note([path])
                 _copy(store.root / path, folder.root / path)
                 if not supplies.mounted:
@@ -102,10 +104,6 @@ class Furniture:
     def _note(self, paths: Iterable[str]) -> None:
         self.paths = sorted({*self.paths, *paths})
         self.folder.leave_out(self.paths)
-
-    def _is_inside(self, path: str) -> bool:
-        """False where the work has put a link above the path, which would lead the runner elsewhere."""
-        return not any((self.folder.root / above).is_symlink() for above in [*lineage(path)][1:])
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -47,9 +47,12 @@ class Git:
         return os.fsdecode(self.run(*args, stdin=stdin, ok=ok)).rstrip("\n")
 
 
-def finish(process: subprocess.Popen[bytes], stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+def finish(
+    process: subprocess.Popen[bytes], stdin: bytes = b"", ok: tuple[int, ...] = (0,), *, silent: bool = False
+) -> bytes:
+    """With `silent`, a warning is a failure too."""
     output, errors = process.communicate(stdin)
-    if process.returncode not in ok:
+    if process.returncode not in ok or (silent and errors):
         raise GitError(f"git failed: {errors.decode(errors='replace').strip()[-2000:]}")
     return output
 

@@ -12,6 +12,7 @@ class Jail:
     folder: Path  # mounted at `project`: the checkout itself, or a worktree
     read_only: bool = False  # whether the work is
     git_dirs: tuple[Path, ...] = ()  # the user's repository, always read-only
+    nested: tuple[str, ...] = ()  # the `.git` of each repository inside the work, likewise
     borrowed: tuple[str, ...] = ()  # ignored folders of the checkout, seen read-only in a worktree
     lent: tuple[Path, ...] = ()  # links below a hidden folder, seen as the read-only folders that they point to
     writable: tuple[Path, ...] = ()

@@ -103,6 +103,9 @@ class _Plan:
             if mount.access != "write" or mount.target == self.project or not _is_within(mount.target, git_dirs)
         ]
         self.show("read", [path for path in git_dirs if not self.is_private(path)])
+        self.show("read", [path for name in self._jail.nested if not self.is_private(path := self.project / name)])
+        # git-lfs writes here even for `git status`.
+        self.show("scratch", [path / "lfs" for path in git_dirs if not self.is_private(path / "lfs")])
 
     def drop_planted(self, trusted: list[Path]) -> None:
         """Follow no link that an earlier command could have made: a writable `build -> ~` would open HOME."""

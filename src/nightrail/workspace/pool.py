@@ -24,12 +24,16 @@ class Worktree(Folder):
         super().__init__(store, slot / "work", slot / "index")
         self.furniture = Furniture(self, slot / "furniture.json")
         self.objects = slot / "history"  # where its repository finds the user's objects
+        self.tenant = slot / "tenant"  # names the writer that is at work here, for after a crash
         self.swept = False  # whether no agent has worked here since it was last furnished
 
     def reset(self, tree: str, history: History | None) -> None:
         """Hold `tree` and the furniture, and nothing else."""
+        self.tenant.unlink(missing_ok=True)
+        self.first_modes, self.empty_folders = {}, []
         self.snapshot() if self.tree else self.begin(())
         self.checkout(tree)
+        self.restore_modes(self.changed_modes())
         self.sweep(keep_notes=False)
         self._renew_repository(history)
         self.swept = False

@@ -68,7 +68,8 @@ def bwrap_argv(jail: Jail, env: Mapping[str, str]) -> list[str]:
     for mount in mounts:
         if mount.access == "hidden" and mount.source.is_dir():
             words += ["--remount-ro", str(mount.target)]
-    return _argv(_mount_words(root), words)
+    # In a user namespace, root has no power over another user's files, as a project mounted into a container is.
+    return _argv(_mount_words(root), words, as_true_root=os.getuid() == 0 and jail.project.stat().st_uid != 0)
 
 
 def refusal_hint(output: str) -> str | None:
@@ -79,6 +80,8 @@ def refusal_hint(output: str) -> str | None:
     before = output[max(0, refusal.start() - 1000) : refusal.start()].rpartition("\n")[2]
     line = before + output[refusal.start() : refusal.end() + 1000].partition("\n")[0]
     path = next((found[1] for pattern in _REFUSED_PATH if (found := re.search(pattern, line))), None)
+    if path and ".git" in path.split("/"):
+        return "The sandbox refused a write to the git repository, which is always read-only. Edit the files instead."
     if path and path.isprintable():
         return f"The sandbox refused a write to {path}. To allow it, add its folder to sandbox.writable."
     return "The sandbox refused a write. To allow it, add the folder to sandbox.writable."
@@ -90,11 +93,12 @@ def _bwrap() -> str | None:
     return find_program("bwrap", os.environ)
 
 
-def _argv(root: list[str], mounts: list[str]) -> list[str]:
+def _argv(root: list[str], mounts: list[str], as_true_root: bool = False) -> list[str]:
     return [
         _bwrap() or "bwrap",
-        *("--unshare-user", "--unshare-pid", "--as-pid-1", "--die-with-parent", "--new-session"),
+        *("--unshare-pid", "--as-pid-1", "--die-with-parent", "--new-session"),
         *("--cap-drop", "ALL"),
+        *(("--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER") if as_true_root else ("--unshare-user",)),
         # Without it root cannot map itself into a nested sandbox, and codex then exits 0 having edited nothing.
         *(("--cap-add", "CAP_SETFCAP") if os.getuid() == 0 else ()),
         *root,

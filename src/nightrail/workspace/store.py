@@ -6,6 +6,7 @@ and no config or filters, so that a snapshot holds the bytes on disk and runs no
 
 import os
 import posixpath
+import re
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -60,7 +61,7 @@ class Store:
         self.git = Git(
             folder, {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "none"), **isolation, **IDENTITY}
         )
-        self.excludes = b""
+        self.excludes, self.converts_line_endings = b"", False
         self._settings: dict[str, bytes] = {}
         self._entries = lru_cache(maxsize=256)(self._compare)
 
@@ -86,9 +87,21 @@ class Store:
         if is_new and self.repository:
             self._seed(self.repository)
         self.excludes = excludes
+        attributes = self.top / ".gitattributes"
+        marked = attributes.is_file() and re.search(rb"\s(text|eol)\b", attributes.read_bytes())
+        self.converts_line_endings = bool(marked) or settings.get("core.autocrlf", "false").lower() in ("true", "input")
 
     def tracked_though_ignored(self) -> list[str]:
-        return split(self.repository.git.run("ls-files", "--cached", *IGNORED)) if self.repository else []
+        """With all the files of submodules, to which the outer ignore rules do not apply."""
+        if self.repository is None:
+            return []
+        git = self.repository.git
+        tracked = split(git.run("ls-files", "--cached", *IGNORED))
+        if (self.top / ".gitmodules").exists():
+            tracked += set(split(git.run("ls-files", "-z", "--recurse-submodules"))).difference(
+                split(git.run("ls-files", "-z"))
+            )
+        return tracked
 
     def mend(self) -> bool:
         """Put the store's settings back, and say whether anything had changed them."""
@@ -219,5 +232,7 @@ class Store:
 
 def _user_settings(repository: Repository | None, top: Path) -> dict[str, str]:
     git = repository.git if repository else Git(top, {})
-    found = git.run("config", "-z", "--type=path", "--get-regexp", r"^core\.(excludesfile|ignorecase)$", ok=(0, 1, 128))
+    found = git.run(
+        "config", "-z", "--type=path", "--get-regexp", r"^core\.(excludesfile|ignorecase|autocrlf)$", ok=(0, 1, 128)
+    )
     return {name: value for name, _, value in (entry.partition("\n") for entry in split(found))}

@@ -4,11 +4,14 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.core.change import Change
+from nightrail.core.errors import NightrailError
+from nightrail.core.globs import lineage
+from nightrail.workspace.files import under_a_link
 
 
 class Copy(NamedTuple):
@@ -33,6 +36,8 @@ class Vault:
                 status = source.lstat()
             except (FileNotFoundError, NotADirectoryError):
                 continue
+            if under_a_link(self.root, path):
+                continue
             if path in known and known[path].ctime == status.st_ctime_ns:
                 manifest[path] = known[path]
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
@@ -52,19 +57,26 @@ class Vault:
             partial.rename(self.folder / digest)
         return digest
 
-    def restore(self, paths: Iterable[str], manifest: Manifest, now: Manifest, aside: Path) -> None:
+    def restore(self, paths: Collection[str], manifest: Manifest, now: Manifest, aside: Path) -> None:
         """Put the paths back as `manifest` has them. What they hold `now` is copied under `aside`."""
+        if lost := [
+            path for path in paths if path in manifest and not os.path.lexists(self.folder / manifest[path].digest)
+        ]:
+            raise NightrailError(f"cannot put back {', '.join(lost)}: the private copies in {self.folder} were deleted")
         for path in sorted(paths, key=manifest.__contains__):  # removals first: one may be a link above another
             if path in now:
                 self._write(aside / path.replace("../", "__/"), now[path])
                 (self.root / path).unlink(missing_ok=True)
             if path in manifest:
+                for above in (self.root / name for name in reversed([*lineage(path)][1:])):
+                    if above.is_symlink() or above.is_file():  # the work put that where a folder was
+                        above.unlink()
                 self._write(self.root / path, manifest[path])
 
     def _write(self, target: Path, copy: Copy) -> None:
         if target.is_dir() and not target.is_symlink():
             shutil.rmtree(target)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(0o777 if copy.mode & 0o044 else 0o700, parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
         shutil.copyfile(self.folder / copy.digest, target, follow_symlinks=False)
         if not stat.S_ISLNK(copy.mode):

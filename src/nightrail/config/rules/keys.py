@@ -28,7 +28,7 @@ READERS: dict[str, tuple[tuple[str, ...], str, Level]] = {
     "context": (_WRITERS, "L014", "warning"),
     "adjudicate": (("synthesizer",), "L015", "warning"),
     # Whoever sets one of these counts on something not being run or seen.
-    "when": (("tester", *_REVIEWS), "L021", "error"),
+    "when": (("tester",), "L021", "error"),
     "hidden": (("tester",), "L021", "error"),
 }
 
