@@ -33,7 +33,7 @@ def waiting(root: str) -> list[Row]:
         requests = [each for each in Door(database, "ask").listed() if each.decision == "requested"]
         rows = [
             Row(
-                f"{each.item} needs {each.path}: {each.reason}",
+                f"{each.item}: {each.reason}",
                 (_command("grant", each.item, each.path), _command("deny", each.item, each.path)),
             )
             for each in requests

@@ -27,6 +27,7 @@ from nightrail.engine.sites import Site, Sites
 from nightrail.engine.standing import Standing
 from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import SetupFailed
+from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT
 from nightrail.workspace.furniture import MANIFEST
 
@@ -90,6 +91,7 @@ class Nodes:
         job.prompt, job.key = prompt or ("", "")
         approval = self._approval(job) if step.kind == "approval" else None
         in_place = bool(site and site.in_place)
+        (run.folder / ALIVE).touch()
         run.emit(
             NodeStarted(
                 node=step.id, role=step.node.role, iteration=run.state.iteration, agent=step.agent, in_place=in_place

@@ -153,6 +153,8 @@ def _last_breath(run_folder: Path) -> int:
 def _suspects(checkout: Checkout, changed: set[str]) -> set[str]:
     """The paths that a node may have changed. What was changed after the runner died is the user's, rails aside."""
     run, policy = checkout.run, checkout.rails.policy
+    if isinstance(checkout.folder, Worktree):
+        return changed  # no person works there
     died = _last_breath(run.folder)
     inside = [started for started in run.state.running.values() if started.in_place]
     if run.state.sandboxed and not any(KINDS[started.role] in ("writer", "check") for started in inside):

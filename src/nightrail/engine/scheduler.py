@@ -137,8 +137,8 @@ class Scheduler:
                 and (outcome := parse_outcome(self.state.results[step.id].reply))
             ):
                 if isinstance(outcome, Blocked):
-                    reason = f'"{step.id}" is blocked on {outcome.path or "a rail"}: {outcome.reason}'
-                    self.run.halt(Ending("blocked", reason, paths=(outcome.path,)))
+                    reason = f"the agent needs {outcome.path or 'a railed path'}: {outcome.reason}"
+                    self.run.halt(Ending("blocked", reason, paths=(outcome.path.removeprefix("./"),)))
                 else:
                     self.run.emit(QuestionAsked(node=step.id, question=outcome.question))
                     self.run.halt(Ending("question", f'"{step.id}" asks: {outcome.question}'))
