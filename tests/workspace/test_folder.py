@@ -71,7 +71,7 @@ def test_snapshots_report_and_restore_exactly_what_a_walk_sees(turns):
         store.folder.mkdir()
         store.open(b"")
         folder = Folder(store, sample.root, store.folder / "index")
-        start, first = folder.begin(()), walk(sample.root)
+        start, first = folder.begin(), walk(sample.root)
         for operations in turns:
             for operation in operations:
                 with suppress(OSError):

@@ -4,10 +4,10 @@ import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from workspace.jailed import need_sandbox
 
 from nightrail.core.errors import ConfigError, NightrailError
@@ -317,6 +317,7 @@ def bare_path(monkeypatch, tmp_path):
     def forget():
         sandbox_fault.cache_clear()
         sandbox._bwrap.cache_clear()
+        sandbox.begin_probe.cache_clear()
 
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("NIGHTRAIL_SANDBOX", raising=False)

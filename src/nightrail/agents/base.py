@@ -1,8 +1,9 @@
 """The seam between the engine and a coding agent."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct, field
 
 from nightrail.core.errors import Fault
 from nightrail.core.loop import Agent
@@ -10,8 +11,7 @@ from nightrail.core.usage import NO_USAGE, Usage
 from nightrail.workspace.jail import Jail
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reply:
+class Reply(Struct, frozen=True, kw_only=True):
     text: str = ""  # empty when there is a fault
     usage: Usage = NO_USAGE  # of this call alone, failed or not
     fault: Fault | None = None
@@ -19,8 +19,7 @@ class Reply:
     session: object = None  # whatever the adapter needs to go on from here
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     agent: Agent
     prompt: str
     cwd: Path

@@ -4,8 +4,9 @@ import os
 import re
 import tempfile
 from abc import abstractmethod
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from nightrail.agents.base import Reply, Request, Watch
 from nightrail.agents.driver import Call, one_line

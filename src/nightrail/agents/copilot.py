@@ -2,8 +2,9 @@
 
 import shutil
 import uuid
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, status_kind, succeeds, tool_use

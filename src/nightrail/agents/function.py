@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from nightrail.agents.base import Reply, Request, Watch
 from nightrail.agents.driver import STOPPED, timed_out

@@ -3,7 +3,8 @@
 import re
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from nightrail.agents.base import Reply, Request, Watch
 from nightrail.core.errors import Fault
@@ -22,8 +23,7 @@ class AgreeableAdapter:
         return Reply(text=text)
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """One scripted call."""
 
     output: str = ""

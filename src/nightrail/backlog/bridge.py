@@ -78,5 +78,5 @@ class Bridge:
         self._git.run("read-tree", "--reset", "-u", commit)
         self._git.run("clean", "-ffdxq")
         self._folder = Folder(self.store, self._work, self._slot / "index")
-        self._trees[commit] = self._folder.begin(split(self._git.run("ls-files", "--cached", *IGNORED)))
+        self._trees[commit] = self._folder.begin(lambda: split(self._git.run("ls-files", "--cached", *IGNORED)))
         self._at = commit

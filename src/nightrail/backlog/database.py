@@ -1,4 +1,4 @@
-"""The database of items, exemptions and questions, for every project of this user."""
+"""The database of items, exemptions, questions, devices and pushes, for every project of this user."""
 
 import os
 import sqlite3
@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from nightrail.core.errors import NightrailError
 from nightrail.journal.home import make_private, state_home
@@ -35,29 +35,31 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY, item INTEGER NOT NULL REFERENCES items, node TEXT NOT NULL, text TEXT NOT NULL,
         tree TEXT, approved INTEGER, answer TEXT, actor TEXT
     );
-    CREATE INDEX questions_by_item ON questions (item)
+    CREATE INDEX questions_by_item ON questions (item);
+    CREATE TABLE devices (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, settings BLOB NOT NULL);
+    CREATE TABLE codes (hash TEXT PRIMARY KEY, name TEXT NOT NULL, expires REAL NOT NULL);
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY, device TEXT NOT NULL, message BLOB NOT NULL, due REAL NOT NULL,
+        tries INTEGER NOT NULL DEFAULT 0, error TEXT
+    );
+    CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)
     """,
 )
 BUSY_SECONDS = 30
 
 
-class Database:
-    """One project's view of it. Threads may share one."""
+class Connection:
+    """Threads may share one."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self) -> None:
         self.path = make_private(state_home()) / "nightrail.db"
         self._lock = threading.RLock()
         with self._explained():
             self._connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         if self._version() != len(MIGRATIONS):
             self._migrate()
-        name = os.fsencode(root)
-        if not self.query("SELECT 1 FROM projects WHERE path = ?", name):
-            self.query("INSERT OR IGNORE INTO projects (path) VALUES (?)", name)
-        self.project: int = self.query("SELECT id FROM projects WHERE path = ?", name)[0][0]
 
-    def __enter__(self) -> "Database":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -106,4 +108,16 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise NightrailError(f"cannot use the backlog in {self.path}: {error}") from error
+            raise NightrailError(f"cannot use {self.path}: {error}") from error
+
+
+class Database(Connection):
+    """One project's view of it."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self.root = root
+        name = os.fsencode(root)
+        if not self.query("SELECT 1 FROM projects WHERE path = ?", name):
+            self.query("INSERT OR IGNORE INTO projects (path) VALUES (?)", name)
+        self.project: int = self.query("SELECT id FROM projects WHERE path = ?", name)[0][0]

@@ -13,7 +13,11 @@ from nightrail.core.errors import NightrailError
 from nightrail.core.path_policy import PathPolicy
 from nightrail.workspace.launch import BOOTSTRAP_MARK
 
-MOST_GRANT_SECONDS = 366 * 86400
+LAST_MOMENT = 253_402_000_000  # the end of the year 9999
+
+
+class BadExpiry(NightrailError):
+    """A grant born expired would read as a success, and open nothing."""
 
 
 def local_actor() -> str:
@@ -62,8 +66,8 @@ class Decisions:
             raise NightrailError(
                 f'"{path}" cannot be granted: name one file, other than the config, which holds the rails'
             )
-        if not 0 < expires - time.time() <= MOST_GRANT_SECONDS:
-            raise NightrailError("a grant must expire in the future, and within a year")
+        if not time.time() < expires < LAST_MOMENT:
+            raise BadExpiry("a grant must expire at a time in the future")
         with self.database.transaction():
             item = self._unfinished(item_id)
             self.door.record(item, path, "granted", self.actor, stamp(expires))

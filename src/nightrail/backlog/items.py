@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from nightrail.backlog.database import Database
-from nightrail.core.errors import NightrailError
+from nightrail.core.errors import NotFound
 from nightrail.core.items import Move, State, moved
 
 
@@ -56,7 +56,7 @@ class Items:
 
         near = get_close_matches(item_id, [each.id for each in self.listed()], 1)
         hint = f'Did you mean "{near[0]}"?' if near else "List them with: nightrail items"
-        raise NightrailError(f'there is no item "{item_id}" in {self.database.root}. {hint}')
+        raise NotFound(f'there is no item "{item_id}" in {self.database.root}. {hint}')
 
     def listed(self) -> list[Listed]:
         database, waits = self.database, defaultdict(list)

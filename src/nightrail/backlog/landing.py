@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from nightrail.backlog.branch import Branch
 from nightrail.backlog.bridge import Bridge
@@ -33,8 +34,7 @@ class Candidate(NamedTuple):
     commit: Callable[[str, Checked], str | None]  # given the parent; None if it may no longer land
 
 
-@dataclass(eq=False)
-class _Entry:
+class _Entry(Struct, eq=False):
     below: str
     tree: str
     stop: Stop  # called once it stands on something that will not land

@@ -3,9 +3,11 @@
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nightrail.backlog.items import Item
 from nightrail.backlog.keeper import Conclusion
@@ -33,8 +35,7 @@ class Limits(NamedTuple):
     report_seconds: float = REPORT_SECONDS
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     shift: Shift
     started: RoundStarted
     thread: threading.Thread
@@ -153,6 +154,8 @@ class Night:
                 outcome=conclusion.outcome,
                 title=started.title,
                 run_id=started.run_id,
+                slot=slot,
+                began=self.record.state.open_rounds[started.round].ts,
                 reason=conclusion.reason.partition("\n")[0],
                 commit=conclusion.commit,
                 abort_code=ended.abort_code if ended else None,

@@ -1,8 +1,9 @@
 """What is tried before a night spends anything: logins, signing, `setup`, the interlocks and the checks."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from nightrail.agents.base import Adapter
 from nightrail.agents.registry import get_adapter

@@ -1,9 +1,9 @@
 """A round: the loop, for one item, in a worktree. It takes a request and gives a result, and both are plain data."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from nightrail.core.commit_message import Evidence
 from nightrail.core.events import Assignment, Cause, Origin, QuestionAsked, RunEnded
@@ -16,7 +16,7 @@ from nightrail.engine.session import Session, header
 from nightrail.engine.workshop import SetupFailed, Workshop
 from nightrail.journal.home import JOURNAL, runs_folder
 from nightrail.journal.state import RunState
-from nightrail.workspace.furniture import MANIFEST
+from nightrail.workspace.furniture import has_manifest
 from nightrail.workspace.pool import Worktree
 
 # Ends that say nothing against the work, which is kept for the item's next round.
@@ -82,9 +82,7 @@ def play(request: RoundRequest, workshop: Workshop, slot: Worktree, hooks: Hooks
         if saved:
             return result_of(go_on(session, saved, request.loop, request.origin, request.assignment, mine))
         started = header(workshop.store.root, request.loop, request.origin, request.run_id)
-        return result_of(
-            drive(session.begin(structs.replace(started, kind="round", assignment=request.assignment), mine))
-        )
+        return result_of(drive(session.begin(replace(started, kind="round", assignment=request.assignment), mine)))
 
 
 def prepare(workshop: Workshop, slot: Worktree, base: str, tree: str, head: str, stopped: Callable[[], bool]) -> None:
@@ -93,7 +91,7 @@ def prepare(workshop: Workshop, slot: Worktree, base: str, tree: str, head: str,
         workshop.furnish(slot, stopped)
     except SetupFailed:
         # If the work changed the dependencies, the failure is the work's, and its checks will say so.
-        if not (stopped() or any(map(MANIFEST.search, workshop.store.paths(base, tree)))):
+        if not (stopped() or has_manifest(workshop.store.paths(base, tree))):
             raise
 
 

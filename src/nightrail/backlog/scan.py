@@ -65,7 +65,7 @@ def scan(loop: Loop, root: Path, origin: Origin, names: Sequence[str], hooks: Ho
         }
         looking = structs.replace(loop, goal="Find tasks for this project's backlog.", graph=graph, checks=[])
         with in_place(store, loop, sandboxed) as session:
-            session.folder.begin(store.tracked_though_ignored())
+            session.folder.begin(store.tracked_though_ignored)
             sites = session.begin(structs.replace(header(root, looking, origin), kind="scan"), hooks)
             state = drive(sites)
             listed = set(map(_gist, titles))

@@ -1,10 +1,9 @@
 """One item's turn in a night: its round, its landing, and the keeper's word on it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from nightrail.backlog.briefing import briefing, own_loop, rulings
 from nightrail.backlog.door import Door
@@ -82,7 +81,7 @@ class Shift:
             green_base=tried and not yard.preflight.red,
         )
         assert item.run_id
-        loop = structs.replace(self.workshop.loop, goal=item.text)
+        loop = replace(self.workshop.loop, goal=item.text)
         return RoundRequest(item.run_id, loop, self.origin, assignment, head, tree, rulings(asked))
 
     def _land(self, request: RoundRequest, result: RoundResult) -> Conclusion:
@@ -100,9 +99,7 @@ class Shift:
             exempt = {grant.path: grant.actor for grant in grants.values()}
             if used != exempt.keys():
                 return None
-            message = commit_message(
-                item.text, structs.replace(result.evidence, checks=checked.checks), exempt, item.id
-            )
+            message = commit_message(item.text, replace(result.evidence, checks=checked.checks), exempt, item.id)
             self._intent = Intent(
                 landing.branch.ref, landing.bridge.commit(parent, checked.tree, message), self.number, list(grants)
             )

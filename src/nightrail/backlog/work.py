@@ -30,7 +30,7 @@ from nightrail.engine.pinned import redacted
 from nightrail.engine.session import header, store_of
 from nightrail.engine.workshop import Workshop
 from nightrail.journal import home
-from nightrail.journal.lock import ALIVE, holding
+from nightrail.journal.lock import at_work, holding
 from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
@@ -105,7 +105,7 @@ def _recorded(workshop: Workshop, origin: Origin, tree: str, hooks: Hooks) -> It
         header(root, redacted(workshop.loop), origin), kind="night", tree=tree, sandboxed=workshop.sandboxed
     )
     folder = home.make_private(home.runs_folder(root) / started.run_id)
-    with holding(folder / ALIVE, "the night is in use"), ExitStack() as stack:
+    with at_work(folder), ExitStack() as stack:
         journal = Journal(Reader(folder / home.JOURNAL), 0)
         state = RunState.begin(journal.append(started))
         stack.callback(journal.close, state)

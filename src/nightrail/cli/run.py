@@ -55,6 +55,10 @@ def command(
 
         print_json(preview(project.loop)) if as_json else click.echo(preview_text(project.loop))
         return 0
+    from nightrail.workspace.sandbox import begin_probe
+
+    if not detached:  # only the process that starts it can wait for it
+        begin_probe()
     from nightrail.cli.follow import follow
     from nightrail.sdk.blocking import run_with
 

@@ -15,20 +15,17 @@ FLOOD = 500  # so many like lines are noise, even if each says ERROR
 MOST_SHAPES, MOST_SUSPECTS = 50_000, 60
 
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?)|[\x00-\x08\x0b-\x1f\x7f]")
-VOLATILE = re.compile(
-    r"""\b\d{4}-\d\d-\d\d[T\ _]?[\d:.,_+Z-]* | \b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?                 # dates and times
+# These are compiled as they are needed, which a green run is spared.
+VOLATILE = r"""(?x)\b\d{4}-\d\d-\d\d[T\ _]?[\d:.,_+Z-]* | \b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?  # dates and times
     | \b\d+(?:[.,]\d+)?\ ?(?:[nµum]?s|m|secs?|(?:milli)?seconds?|min(?:ute)?s?)(?![a-zA-Z_])   # timings
     | \b(?i:duration(?:_ms)?|elapsed|took|time|seed|pid|process|port|thread|goroutine|node)\W{1,3}\d[\d.]*
     | \b0x[0-9a-fA-F]{4,} | \b[0-9a-f]{8}-[0-9a-f-]{27} | (?:localhost|127\.0\.0\.1|\[::1?\]):\d+ | \b1\d{9,18}\b
     | (?:/private)?(?:/tmp|/var/tmp|/var/folders/\w+/\w+/T)/(?:pytest-of-[^/]+/)?[^/\s'":]+ | \btmp[\w.-]{6,}
-    | \[\ *\d+%\] | \[gw\d+\]""",
-    re.VERBOSE,
-)
-ALARM = re.compile(r"FAIL|ERROR|Error\b|Exception\b|Traceback|panic|not ok|^E  |[✕✗✘●]|\berror(?:\[\w+\])?:|\berror TS")
-DOUBT = re.compile(r"(?i)\b(?:fail(?:s|ed|ure)?|errors?|fatal|expected|wanted|assert\w*|mismatch)\b")
+    | \[\ *\d+%\] | \[gw\d+\]"""
+ALARM = r"FAIL|ERROR|Error\b|Exception\b|Traceback|panic|not ok|^E  |[✕✗✘●]|\berror(?:\[\w+\])?:|\berror TS"
+DOUBT = r"(?i)\b(?:fail(?:s|ed|ure)?|errors?|fatal|expected|wanted|assert\w*|mismatch)\b"
 DIGITS = str.maketrans("", "", "0123456789")
-FAILED_TEST = re.compile(
-    r"""^(?:FAILED|FAIL):?\ +([^\s\[(]+)            # pytest, unittest, jest's files
+FAILED_TEST = r"""(?x)^(?:FAILED|FAIL):?\ +([^\s\[(]+)            # pytest, unittest, jest's files
     | ^ERROR:?\ +([^\s\[(]*(?:test|::)[^\s\[(]*)
     | ^\s*---\ FAIL:\ ([^\s/]+)                     # go
     | ^test\ (\S+)\ \.\.\.\ FAILED                  # cargo
@@ -37,9 +34,7 @@ FAILED_TEST = re.compile(
     | ^\s*●\ (.+\ ›\ .+)$
     | ^rspec\ \S+\ \#\ (.+)
     | ^(?:\[ERROR\]\ +)?(\S+)\ .*<<<\ (?:FAILURE|ERROR)   # surefire
-    | ^(\S+\ >\ .+)\ FAILED$                        # gradle""",  # noqa: RUF001
-    re.VERBOSE,
-)
+    | ^(\S+\ >\ .+)\ FAILED$                        # gradle"""  # noqa: RUF001
 
 
 class Digest(NamedTuple):
@@ -49,7 +44,8 @@ class Digest(NamedTuple):
 
 def signature(lines: Iterable[str]) -> str:
     """The same for outputs that differ only in order, timings, addresses and temporary names."""
-    return f"{sum(zlib.crc32(VOLATILE.sub('', line).strip().encode(errors='replace')) for line in lines):x}"
+    volatile = re.compile(VOLATILE)
+    return f"{sum(zlib.crc32(volatile.sub('', line).strip().encode(errors='replace')) for line in lines):x}"
 
 
 def excerpt(read: Callable[[], Iterable[str]], *, failed: bool = True) -> Digest:
@@ -66,12 +62,14 @@ def excerpt(read: Callable[[], Iterable[str]], *, failed: bool = True) -> Digest
     if size <= FEEDBACK_CHARS:
         return Digest("\n".join(line for _, line in tail).strip(), whole=True)
 
+    alarm, doubt = re.compile(ALARM), re.compile(DOUBT)
+
     def suspicion(line: str) -> float:
         # In a flood of like lines the odd one out is the news, whatever its words.
         rarity = 1 / (shapes[hash(line.translate(DIGITS))] or 1)
-        if ALARM.search(line):
+        if alarm.search(line):
             return 4 * (1 + rarity) if rarity > 1 / FLOOD else 0.5
-        return rarity * (3 if DOUBT.search(line) else 1)
+        return rarity * (3 if doubt.search(line) else 1)
 
     scores = ((suspicion(line), -number) for number, line in enumerate(read() if failed else ()))
     suspects = heapq.nlargest(MOST_SUSPECTS, scores)
@@ -88,7 +86,7 @@ def failed_tests(lines: Iterable[str], most: int = 50) -> list[str]:
     """The names of failing tests, and nothing that they printed or compared."""
     names: dict[str, None] = {}
     for line in lines:
-        if len(names) < most and (match := FAILED_TEST.match(line[:LINE_CHARS])):
+        if len(names) < most and (match := re.match(FAILED_TEST, line[:LINE_CHARS])):
             names[match[match.lastindex or 0].strip()[:200]] = None
     return list(names)
 
@@ -96,7 +94,7 @@ def failed_tests(lines: Iterable[str], most: int = 50) -> list[str]:
 def _shorten(line: str) -> str:
     if len(line) <= LINE_CHARS:
         return line
-    alarm = ALARM.search(line) or DOUBT.search(line)
+    alarm = re.search(ALARM, line) or re.search(DOUBT, line)
     start = max(0, alarm.start() - LINE_CHARS // 4) if alarm else 0
     return f"{'[...]' if start else ''}{line[start : start + LINE_CHARS]}[...]"
 

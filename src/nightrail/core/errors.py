@@ -13,6 +13,10 @@ class ConfigError(NightrailError):
     """The loop's definition cannot be run."""
 
 
+class NotFound(NightrailError):
+    """There is no such project, run, item or device."""
+
+
 FaultKind = Literal[
     "config",  # would fail the same way again: a missing program, an unknown model
     "auth",  # not logged in, or out of credit

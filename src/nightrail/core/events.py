@@ -269,6 +269,8 @@ class RoundEnded(Event, frozen=True, kw_only=True, tag="round.ended"):
     outcome: Literal["committed", "discarded", "blocked"]
     title: str
     run_id: str
+    slot: int
+    began: int  # as `ts`
     reason: str = ""
     commit: str | None = None
     abort_code: int | None = None

@@ -1,10 +1,9 @@
 """Getting one answer from an agent: retries, the fallback, usage windows and shares of the budget."""
 
 import time
-from dataclasses import replace
 from io import TextIOBase
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from nightrail.agents.base import Reply, Request
 from nightrail.agents.registry import get_adapter
@@ -47,7 +46,7 @@ class Meter:
         if usage != self.usage:
             self.usage = usage
             self.wallet.record(self.event.call, usage)
-            self.run.emit(structs.replace(self.event, usage=usage))
+            self.run.emit(replace(self.event, usage=usage))
 
     def stopped(self) -> bool:
         return self.job.cancel.is_set() or self.wallet.exhausted() is not None
@@ -80,7 +79,7 @@ class Caller:
             outcome = Outcome(
                 reply=clip(reply.text, MOST_REPLY_CHARS),
                 verdict=verdict,
-                signature=signature(verdict.evidence.splitlines()) if verdict else "",
+                signature=signature(verdict.evidence.splitlines()) if verdict and verdict.status != "pass" else "",
                 agent=agent,
                 call=call,
                 usage=reply.usage,

@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from nightrail.agents.base import Adapter
 from nightrail.core.events import Alert, AnyEvent
@@ -17,6 +18,8 @@ from nightrail.engine.workshop import Workshop
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
 from nightrail.workspace.clock import AwakeClock
+
+BACKOFF_SECONDS = (1, 4)  # before each retry
 
 
 class Approval(NamedTuple):
@@ -51,8 +54,7 @@ class Stop:
         return self._reason or (self._outer.reason if self._outer else None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hooks:
+class Hooks(Struct, frozen=True, kw_only=True):
     """How the caller takes part in a run."""
 
     adapters: Mapping[str, Adapter] = field(default_factory=dict)
@@ -61,7 +63,7 @@ class Hooks:
     on_event: Callable[[AnyEvent], None] | None = None
     on_output: Callable[[str, str], None] | None = None  # a node's id, and more of its output
     stop: Stop = field(default_factory=Stop)
-    backoff: tuple[float, ...] = (1, 4)  # seconds before each retry
+    backoff: tuple[float, ...] = BACKOFF_SECONDS
     purse: Wallet | None = None  # a budget that the run shares with others
     still_granted: Callable[[], Collection[str]] = tuple  # the paths whose grants are valid at this moment
     deadline: float | None = None  # epoch seconds at which the caller will stop the run

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from nightrail.core.errors import Fault
 from nightrail.core.graph import Step
@@ -12,8 +13,7 @@ from nightrail.core.verdict import Verdict
 from nightrail.workspace.jail import Jail
 
 
-@dataclass(kw_only=True)
-class Outcome:
+class Outcome(Struct, kw_only=True):
     reply: str = ""
     verdict: Verdict | None = None
     signature: str = ""
@@ -30,8 +30,7 @@ class Outcome:
         return cls(verdict=Verdict.error(fault))
 
 
-@dataclass(kw_only=True)
-class Job:
+class Job(Struct, kw_only=True):
     step: Step
     tree: str
     cwd: Path

@@ -3,9 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from nightrail.core.digest import signature
 from nightrail.core.errors import Fault, NightrailError
@@ -29,13 +28,12 @@ from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import SetupFailed
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT
-from nightrail.workspace.furniture import MANIFEST
+from nightrail.workspace.furniture import has_manifest
 
 UNANSWERED = "nobody answered"
 
 
-@dataclass
-class Running:
+class Running(Struct):
     job: Job
     site: Site | None
     thread: threading.Thread
@@ -116,7 +114,7 @@ class Nodes:
             except SetupFailed as error:
                 if run.must_stop(job.cancel):
                     return Outcome(void="it was stopped")
-                if not any(map(MANIFEST.search, run.store.paths(run.state.base, job.tree))):
+                if not has_manifest(run.store.paths(run.state.base, job.tree)):
                     raise
                 if step.kind == "check":  # the work broke it, and a writer may mend it
                     return Outcome(reply=str(error), verdict=Verdict("fail", "the dependencies do not install"))

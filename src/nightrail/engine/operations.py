@@ -26,7 +26,7 @@ Amend = Callable[[Loop, Origin], tuple[Loop, Origin]]
 def run(loop: Loop, root: Path, origin: Origin, hooks: Hooks, *, prove: bool = False) -> RunState:
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     with exclusive(store), in_place(store, loop, sandboxed) as session:
-        session.folder.begin(store.tracked_though_ignored())
+        session.folder.begin(store.tracked_though_ignored)
         refuse_to_adopt(session, loop, origin)
         return drive(
             session.begin(structs.replace(header(root, loop, origin), assignment=Assignment(prove=prove)), hooks)
@@ -48,7 +48,7 @@ def replay(run_folder: Path, loop: Loop, root: Path, origin: Origin, hooks: Hook
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     with exclusive(store), in_place(store, loop, sandboxed) as session:
         saved, folder = _own(run_folder, "replay"), session.folder
-        now = folder.begin(store.tracked_though_ignored())
+        now = folder.begin(store.tracked_though_ignored)
         configs = [*saved.pinned.config_paths, *config_paths(root, origin)]
 
         @cache

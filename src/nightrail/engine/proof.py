@@ -2,7 +2,6 @@
 
 import threading
 
-from nightrail.core.base_tests import fails_anew, read_failure
 from nightrail.core.events import Finding, TestsTried
 from nightrail.core.graph import Step
 from nightrail.engine.checks import run_command
@@ -38,6 +37,8 @@ class Proof:
             return state.tests.finding if state.tests else None
 
     def _try(self, checks: list[Step], tree: str, cancel: threading.Event) -> Finding | None:
+        from nightrail.core.base_tests import fails_anew, read_failure
+
         state = self.run.state
         try:
             failures = self._failures(checks, tree, cancel)

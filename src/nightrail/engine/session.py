@@ -18,7 +18,7 @@ from nightrail.engine.rails import Rails
 from nightrail.engine.sites import Sites
 from nightrail.engine.workshop import Workshop
 from nightrail.journal import home
-from nightrail.journal.lock import ALIVE, holding
+from nightrail.journal.lock import at_work, holding
 from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.journal.writer import Journal
@@ -82,8 +82,7 @@ class Session:
         return sites
 
     def hold(self, run_folder: Path) -> None:
-        self._stack.enter_context(holding(run_folder / ALIVE, f"run {run_folder.name} is still running"))
-        (run_folder / home.STOP).unlink(missing_ok=True)
+        self._stack.enter_context(at_work(run_folder))
 
     def watch(self, loop: Loop, configs: list[str], granted: tuple[str, ...]) -> IgnoredFiles:
         return IgnoredFiles(loop, PathPolicy(loop, configs, granted), self.folder)

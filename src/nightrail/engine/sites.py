@@ -1,7 +1,8 @@
 """Where a node runs: the user's folder or a pooled worktree. Verifiers of one tree share a site."""
 
 import threading
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from nightrail.core.graph import Step
 from nightrail.core.ignored import instructs_agents
@@ -13,8 +14,7 @@ from nightrail.workspace.folder import Folder
 from nightrail.workspace.pool import Worktree
 
 
-@dataclass(eq=False)
-class Site:
+class Site(Struct, eq=False):
     folder: Folder
     in_place: bool  # the run's own folder: the user's, or a round's worktree
     tree: str = ""  # what its occupants are to see

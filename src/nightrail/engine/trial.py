@@ -36,7 +36,7 @@ def try_in_place(loop: Loop, root: Path, origin: Origin) -> RunState:
     """Run every check that needs no approval, and leave the user's folder as it was."""
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     with exclusive(store), in_place(store, loop, sandboxed) as session:
-        session.folder.begin(store.tracked_though_ignored())
+        session.folder.begin(store.tracked_though_ignored)
         started = trial_of(root, loop, origin, Graph.of(loop).free_checks, when=[], always=True)
         # It has a record, since what it puts back may be an edit that the user made meanwhile.
         sites = session.begin(structs.replace(started, kind="doctor", run_id=f"{started.run_id}-doctor"), Hooks())

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from nightrail.core.errors import NightrailError
+from nightrail.core.errors import NotFound
 
 JOURNAL = "journal.jsonl"
 STOP = "stop"  # a file in a run's folder that asks its runner to end it
@@ -16,25 +16,30 @@ def state_home() -> Path:
     return Path(os.environ.get("NIGHTRAIL_HOME") or "~/.nightrail").expanduser().resolve()
 
 
-def _hash(path: Path) -> str:
+def project_id(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def runs_folder(root: Path) -> Path:
-    return state_home() / "runs" / _hash(root)
+    return state_home() / "runs" / project_id(root)
 
 
 def workspace_folder(root: Path) -> Path:
     """Holds what a project's runs share: snapshots, worktrees and check logs."""
-    return state_home() / "workspaces" / _hash(root)
+    return state_home() / "workspaces" / project_id(root)
 
 
 def lock_file(top: Path) -> Path:
-    return state_home() / "locks" / _hash(top)
+    return state_home() / "locks" / project_id(top)
 
 
 def night_lock(root: Path) -> Path:
     return make_private(workspace_folder(root)) / "night.lock"
+
+
+def active_folder() -> Path:
+    """Holds an empty file, PROJECT.RUN, for each run that is at work, so that a watcher need look nowhere else."""
+    return state_home() / "active"
 
 
 def make_private(folder: Path) -> Path:
@@ -71,8 +76,8 @@ def find_run(root: Path, run_id: str | None = None) -> Path:
     major = [run for run in fitting if not is_minor(run)]
     matches = (major or fitting) if run_id else major[:1]
     if not (matches or run_id):
-        raise NightrailError(f"no run has been made in {root}. Start one with: nightrail run")
+        raise NotFound(f"no run has been made in {root}. Start one with: nightrail run")
     if len(matches) != 1:
         problem = f'"{run_id}" fits several runs' if matches else f'there is no run "{run_id}" in {root}'
-        raise NightrailError(f"{problem}. The latest: {', '.join(run.name for run in (matches or runs)[:5])}")
+        raise NotFound(f"{problem}. The latest: {', '.join(run.name for run in (matches or runs)[:5])}")
     return matches[0]

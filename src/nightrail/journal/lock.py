@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nightrail.core.errors import NightrailError
+from nightrail.journal.home import STOP, active_folder, make_private
 
 ALIVE = "alive"  # in a run's folder: locked by its runner, which also touches it as time passes
 PATIENCE_SECONDS = 0.2  # `is_held` takes the lock for an instant
@@ -25,6 +26,19 @@ def holding(path: Path, refusal: str, patience: float = PATIENCE_SECONDS) -> Ite
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def at_work(run_folder: Path) -> Iterator[None]:
+    """Be the one runner of a run."""
+    with holding(run_folder / ALIVE, f"run {run_folder.name} is still running"):
+        (run_folder / STOP).unlink(missing_ok=True)
+        marker = make_private(active_folder()) / f"{run_folder.parent.name}.{run_folder.name}"
+        marker.touch()
+        try:
+            yield
+        finally:
+            marker.unlink(missing_ok=True)
 
 
 def is_held(path: Path) -> bool:

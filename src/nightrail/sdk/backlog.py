@@ -81,7 +81,7 @@ def work(
 def work_with(
     hooks: "Hooks", project: "Project", jobs: int | None, rounds: int | None, until: float | None
 ) -> "Result":
-    from dataclasses import replace
+    from msgspec.structs import replace
 
     from nightrail.backlog import work as night
     from nightrail.backlog.night import DEFAULT_JOBS, MOST_JOBS, Limits

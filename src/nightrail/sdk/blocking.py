@@ -13,7 +13,7 @@ from nightrail.core.errors import NightrailError
 from nightrail.core.events import AnyEvent, Origin
 from nightrail.core.loop import Loop, Rails
 from nightrail.engine import operations
-from nightrail.engine.context import Approver, Hooks, Stop
+from nightrail.engine.context import BACKOFF_SECONDS, Approver, Hooks, Stop
 from nightrail.engine.recovery import Saved
 from nightrail.journal.home import JOURNAL, find_run, runs_folder
 from nightrail.journal.reader import Reader
@@ -129,7 +129,7 @@ def hooks_of(options: Options) -> Hooks:
         on_event=options.get("on_event"),
         on_output=options.get("on_output"),
         stop=options.get("stop") or Stop(),
-        backoff=options.get("backoff", Hooks.backoff),
+        backoff=options.get("backoff", BACKOFF_SECONDS),
     )
 
 

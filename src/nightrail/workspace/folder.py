@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,21 +40,17 @@ class Folder:
     def let_in(self, paths: Iterable[str]) -> None:
         self._outside.difference_update(map(self.store.inner, paths))
 
-    def begin(self, tracked_though_ignored: Collection[str]) -> str:
+    def begin(self, tracked_though_ignored: Callable[[], Collection[str]] = tuple) -> str:
         """The first snapshot of a run. The index is an earlier run's, so it may hold what is now ignored."""
-        held: list[str] = []
-        if self.index.exists():
+        with self.git.start("ls-files", "--cached", *IGNORED) as listing:
+            tracked = set(filter(self._is_work, tracked_though_ignored()))
             try:
-                held = split(self.git.run("ls-files", "--cached", *IGNORED))
-                if left_out := [f":(literal){path}" for path in self._outside if (self.top / path).exists()][:500]:
-                    held += [
-                        path
-                        for path in split(self.git.run("ls-files", "-z", "--", *left_out))
-                        if not self._is_work(path)
-                    ]
+                held = split(finish(listing))
             except GitError:
                 self.index.unlink()  # damaged, and only a cache
-        tracked = set(filter(self._is_work, tracked_though_ignored))
+                held = []
+        if left_out := [f":(literal){path}" for path in self._outside if (self.top / path).exists()][:500]:
+            held += [path for path in split(self.git.run("ls-files", "-z", "--", *left_out)) if not self._is_work(path)]
         self._update(remove=set(held) - tracked)
         return self._snapshot(also=tracked.difference(held))
 

@@ -22,10 +22,15 @@ from nightrail.workspace.git import GitError
 
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 VOLATILE = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp"}  # tools write these as they run
-MANIFEST = re.compile(
+MANIFEST = (
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|Cargo\.toml"
     r"|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?|composer\.json|[^/]*\.lockb?|(requirements|constraints).*\.(txt|in))$"
 )
+
+
+def has_manifest(paths: Iterable[str]) -> bool:
+    """Whether any of the files declares dependencies."""
+    return any(re.search(MANIFEST, path) for path in paths)
 
 
 class Supplies(NamedTuple):
@@ -67,9 +72,7 @@ class Furniture:
         if self._key != supplies.key or self._fingerprint != fingerprint(self.folder.root, self.paths):
             return False
         try:
-            return not (
-                supplies.setup and any(map(MANIFEST.search, self.folder.store.paths(self._tree, self.folder.tree)))
-            )
+            return not (supplies.setup and has_manifest(self.folder.store.paths(self._tree, self.folder.tree)))
         except GitError:
             return False  # the tree that it was made for has been pruned
 

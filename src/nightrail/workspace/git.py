@@ -3,10 +3,12 @@
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.core.errors import NightrailError
+from nightrail.workspace.places import find_program
 
 IGNORED = ("-z", "--ignored", "--exclude-standard")  # options of `ls-files`
 # These say who the user is and where their settings are, rather than which repository is meant.
@@ -30,7 +32,7 @@ class Git:
         return other
 
     def start(self, *args: str) -> subprocess.Popen[bytes]:
-        command = ["git", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *args]
+        command = [_program(), "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *args]
         pipe = subprocess.PIPE
         try:
             # Its own group, so that Ctrl-C does not cut a snapshot or a restore in half.
@@ -45,6 +47,12 @@ class Git:
 
     def line(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         return os.fsdecode(self.run(*args, stdin=stdin, ok=ok)).rstrip("\n")
+
+
+@cache
+def _program() -> str:
+    """Looked up once: it saves a search at each call, and no node can put another earlier on PATH."""
+    return find_program("git", os.environ) or "git"
 
 
 def finish(

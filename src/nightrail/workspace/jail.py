@@ -1,11 +1,11 @@
 """What a sandboxed process may see and write."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 
-@dataclass(frozen=True, kw_only=True)
-class Jail:
+
+class Jail(Struct, frozen=True, kw_only=True):
     """All else is read-only, but for the temporary folder and tool caches. A deeper path wins over its parent."""
 
     project: Path  # the top of the user's checkout

@@ -39,8 +39,8 @@ _GPG_SOCKETS = ("S.gpg-agent", "S.gpg-agent.browser", "S.gpg-agent.extra", "S.gp
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    """Like shutil.which, which is slow to import, but deaf to relative entries of PATH."""
-    candidates = (f"{folder}/{name}" for folder in os.get_exec_path(env) if os.path.isabs(folder))
+    """Like shutil.which, but deaf to relative entries of PATH."""
+    candidates = (f"{folder}/{name}" for folder in env.get("PATH", os.defpath).split(os.pathsep) if folder[:1] == "/")
     return next((path for path in candidates if os.access(path, os.X_OK) and os.path.isfile(path)), None)
 
 

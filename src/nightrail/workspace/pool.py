@@ -31,7 +31,7 @@ class Worktree(Folder):
         """Hold `tree` and the furniture, and nothing else."""
         self.tenant.unlink(missing_ok=True)
         self.first_modes, self.empty_folders = {}, []
-        self.snapshot() if self.tree else self.begin(())
+        self.snapshot() if self.tree else self.begin()
         self.checkout(tree)
         self.restore_modes(self.changed_modes())
         self.sweep(keep_notes=False)

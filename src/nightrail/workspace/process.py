@@ -5,9 +5,10 @@ import os
 import selectors
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from nightrail.core.errors import NightrailError
 from nightrail.workspace.clock import AwakeClock
@@ -22,8 +23,7 @@ CHUNK_BYTES = 1 << 16
 LARGEST_PIPE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(Struct, frozen=True):
     code: int  # negative for a signal; 127 when the program is missing, 126 when it cannot be run
     ended_by: Ending
 

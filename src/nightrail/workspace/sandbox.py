@@ -40,20 +40,33 @@ def use_sandbox(mode: str) -> bool:
 
 
 @cache
-def sandbox_fault() -> str | None:
-    """Why there can be no sandbox here, and the cure. None when there can."""
+def begin_probe() -> subprocess.Popen[bytes] | str:
+    """Start trying bubblewrap, so that the answer is there when it is wanted. A string says why it cannot be tried."""
     if sys.platform != "linux":
         return "the sandbox needs bubblewrap, which runs only on Linux. Use a Linux virtual machine to have one."
     if _bwrap() is None:
         return "bubblewrap is not installed. Install the package, as with `sudo apt install bubblewrap`."
-    probe = [*_argv(["--ro-bind", "/", "/"], []), "/bin/sh", "-c", ":"]
+    probe, quiet = [*_argv(["--ro-bind", "/", "/"], []), "/bin/sh", "-c", ":"], subprocess.DEVNULL
     try:
-        done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.Popen(probe, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE)
+    except OSError as error:
         return f"bubblewrap does not run ({error}). Install its package again."
+
+
+@cache
+def sandbox_fault() -> str | None:
+    """Why there can be no sandbox here, and the cure. None when there can."""
+    done = begin_probe()
+    if isinstance(done, str):
+        return done
+    try:
+        errors = done.communicate(timeout=PROBE_SECONDS)[1]
+    except subprocess.TimeoutExpired:
+        done.kill()
+        return "bubblewrap hangs. Install its package again."
     if done.returncode == 0:
         return None
-    said = " ".join(done.stderr.decode(errors="replace").split()) or f"exit {done.returncode}"
+    said = " ".join(errors.decode(errors="replace").split()) or f"exit {done.returncode}"
     return (
         f"bubblewrap cannot make a sandbox ({said}). It needs unprivileged user namespaces: on Ubuntu 24.04 and "
         "later, give bwrap an AppArmor profile that allows `userns`; in a container, allow them in its settings."

@@ -1,0 +1,1 @@
+"""Paired devices, and the pushes that go to them."""
