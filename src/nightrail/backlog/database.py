@@ -39,8 +39,8 @@ MIGRATIONS = (
     CREATE TABLE devices (id TEXT PRIMARY KEY, token_hash TEXT NOT NULL UNIQUE, settings BLOB NOT NULL);
     CREATE TABLE codes (hash TEXT PRIMARY KEY, name TEXT NOT NULL, expires REAL NOT NULL);
     CREATE TABLE outbox (
-        id INTEGER PRIMARY KEY, device TEXT NOT NULL, message BLOB NOT NULL, due REAL NOT NULL,
-        tries INTEGER NOT NULL DEFAULT 0, error TEXT
+        id INTEGER PRIMARY KEY AUTOINCREMENT, device TEXT NOT NULL, message BLOB NOT NULL, urgent INTEGER NOT NULL,
+        series TEXT, due REAL, expires REAL NOT NULL, tries INTEGER NOT NULL DEFAULT 0, error TEXT
     );
     CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT NOT NULL)
     """,
