@@ -13,7 +13,6 @@ from nightrail.push.message import Kind, Push
 # ntfy makes a file of a body over 4,096 bytes, and phones' own services limit the whole push to about that.
 MOST_PATHS, PATH_BYTES, NAME_BYTES = 8, 240, 80
 
-ANSWERED_IN_INBOX = ("request", "abort")
 ALERTS = {
     "base-red": "The checks were red before any work began.",
     "git-created": "The work made a .git folder.",
@@ -97,12 +96,13 @@ class Wording:
         )
 
     def _push(self, kind: Kind, item: str | None, what: str, lines: Sequence[str], critical: bool = False) -> Push:
-        run_id = self.state.started.run_id
+        rounds = {each.item: each.run_id for each in (*self.state.rounds, *self.state.open_rounds.values())}
+        run_id = rounds.get(item or "", self.state.started.run_id)
         return Push(
             kind,
             f"{self.name} / {_shown(item)}: {what}" if item else f"{self.name}: {what}",
             "\n".join(filter(None, lines)),
-            ("inbox", self.project, item) if item and kind in ANSWERED_IN_INBOX else ("runs", self.project, run_id),
+            ("inbox", self.project, item) if item and kind == "request" else ("runs", self.project, run_id),
             critical,
             f"{self.project}.{run_id}" if kind in ("report", "ended") else None,
         )
