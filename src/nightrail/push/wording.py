@@ -96,8 +96,8 @@ class Wording:
         )
 
     def _push(self, kind: Kind, item: str | None, what: str, lines: Sequence[str], critical: bool = False) -> Push:
-        rounds = {each.item: each.run_id for each in (*self.state.rounds, *self.state.open_rounds.values())}
-        run_id = rounds.get(item or "", self.state.started.run_id)
+        rounds: list[ev.RoundEnded | ev.RoundStarted] = [*self.state.rounds, *self.state.open_rounds.values()]
+        run_id = next((each.run_id for each in reversed(rounds) if each.item == item), self.state.started.run_id)
         return Push(
             kind,
             f"{self.name} / {_shown(item)}: {what}" if item else f"{self.name}: {what}",
