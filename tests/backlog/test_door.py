@@ -12,7 +12,7 @@ from backlog.nights import BLOCKED, OWN_FILE, RAILED, SCHEMA, add, item, message
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from sample import until, wait_for
+from sample import until, wait_for, writer
 
 from nightrail.backlog.database import Database
 from nightrail.backlog.decisions import Decisions
@@ -247,3 +247,14 @@ class Backlog(RuleBasedStateMachine):
 
 TestBacklog = Backlog.TestCase
 TestBacklog.settings = settings(max_examples=60, stateful_step_count=40, derandomize=True, deadline=None, database=None)
+
+
+def test_a_grant_that_runs_out_while_the_work_is_kept_blocks_with_no_alert(bare):
+    bare.setup({"worker": EDIT}, {"fix": writer(), "ok": {"role": "gate", "after": "fix"}}, **RAILED)
+    add(bare, "a")
+    bare.json("grant", "a", SCHEMA)
+    work(bare)
+    bare.json("approve", "a")
+    bare.json("grant", "a", SCHEMA, "--expires", "0.5s")
+    time.sleep(0.6)
+    assert (outcomes(work(bare)), item(bare, "a")["attempts"], bare.events("alert")) == ([("a", "blocked")], 0, [])

@@ -2,6 +2,7 @@
 
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 from backlog.nights import BRANCH, OWN_FILE, add, item, landed, message, outcomes, work
@@ -121,15 +122,15 @@ def test_dependencies_are_there_and_an_editable_install_imports_the_worktree(p):
 
 
 def test_setup_runs_once_for_a_worktree_and_again_when_a_manifest_changes(p):
-    setup = "echo >> $OUT/setups; ! grep -q broken requirements.txt && mkdir -p deps && cp requirements.txt deps/"
+    setup = "echo >> $OUT/setups; ! grep -q broken requirements.txt && mkdir -p node_modules && cp requirements.txt node_modules/"
     worker = (
         "case $NIGHTRAIL_ITEM in dep) echo new >> requirements.txt;; bad) echo broken >> requirements.txt;; esac; "
         + OWN_FILE
     )
-    files = {".gitignore": "deps/", "requirements.txt": "old\n"}
+    files = {".gitignore": "node_modules/", "requirements.txt": "old\n"}
     p.simple(
         worker,
-        "cmp requirements.txt deps/requirements.txt",
+        "cmp requirements.txt node_modules/requirements.txt",
         files=files,
         workspace={"setup": setup},
         backlog={"max_attempts": 1},
@@ -213,3 +214,73 @@ def test_a_hidden_check_stays_hidden_in_a_round(jailed):
     add(jailed, "a")
     assert (work(jailed)["status"], (jailed.out / "spied").read_text()) == ("verified", "")
     assert "Checks: check-1 ok" in message(jailed)
+
+
+def test_a_file_that_was_carried_and_is_now_tracked_stays(p):
+    p.simple(
+        "touch $OUT/in-$n; " + until("$OUT/in-$((n + n % 2))") + OWN_FILE,
+        files={".gitignore": ".env.test", ".env.test": "mine"},
+    )
+    add(p, "a", "b")
+    work(p)
+    p.sh(
+        "sh",
+        "-c",
+        f"git merge -q {BRANCH} && git rm -q .gitignore && git add -A && git commit -qm tracked && git branch -f {BRANCH}",
+    )
+    add(p, "c", "d")
+    assert (work(p)["status"], p.git("show", f"{BRANCH}:.env.test")) == ("verified", "mine")
+
+
+@pytest.mark.parametrize("place", ["{root}/.venv", "{out}/env"], ids=["by-full-path", "outside"])
+def test_an_environment_that_a_check_names_imports_the_worktree(p, place):
+    environment = place.format(root=p.root, out=p.out)
+    venv.create(environment, symlinks=True)
+    Path(f"{environment}/lib/python3.{sys.version_info.minor}/site-packages/app.pth").write_text(f"{p.root}/src\n")
+    files = {".gitignore": ".venv/", "src/mod.py": "v = 1\n"}
+    p.simple(
+        "echo 'v = 2' > src/mod.py",
+        f"{environment}/bin/python -c 'import mod; assert mod.v == 1'",
+        files=files,
+        backlog={"max_attempts": 1},
+    )
+    add(p, "a")
+    assert outcomes(work(p)) == [("a", "discarded")]
+
+
+def test_what_setup_generates_follows_the_work_and_does_not_outlive_it(p):
+    worker = f"[ $NIGHTRAIL_ITEM = breaks ] && echo bad > schema; {OWN_FILE}"
+    files = {".gitignore": "generated", "schema": "good"}
+    p.simple(
+        worker,
+        "grep good generated",
+        files=files,
+        workspace={"setup": "cp schema generated"},
+        backlog={"max_attempts": 1},
+    )
+    add(p, "breaks", "fine")
+    assert outcomes(work(p, "--jobs", "1")) == [("breaks", "discarded"), ("fine", "committed")]
+
+
+@pytest.mark.parametrize(
+    ("worker", "run"),
+    [
+        (r"printf 'a\r\n' > fixture", "[ $(wc -c < fixture) = 3 ]"),
+        ("touch a; mkdir -p .nightrail; touch .nightrail/lib", "test -f .nightrail/lib"),
+    ],
+    ids=["line-endings", "notes-folder"],
+)
+def test_the_checks_see_what_a_checkout_of_the_commit_would_hold(p, worker, run):
+    p.simple(worker, run, files={".gitattributes": "* text=auto"}, backlog={"max_attempts": 1})
+    add(p, "a")
+    work(p)
+    assert landed(p) == []
+
+
+def test_a_branch_that_is_being_rebased_is_not_moved(bare):
+    bare.simple(OWN_FILE)
+    add(bare, "a")
+    work(bare)
+    bare.git("-c", "sequence.editor=sed -i s/^pick/edit/", "rebase", "-i", "main", BRANCH)
+    add(bare, "b")
+    assert "rebase" in bare.cli("work").stderr

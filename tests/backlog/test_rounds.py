@@ -7,7 +7,7 @@ import time
 
 import pytest
 from backlog.nights import BRANCH, OWN_FILE, add, item, landed, message, outcomes, work
-from sample import FAIL, PASS, check, spends, until, wait_for, writer
+from sample import FAIL, PASS, check, review, spends, until, wait_for, writer
 
 import nightrail
 from nightrail import Fault, Reply
@@ -304,3 +304,41 @@ def test_bad_input_is_refused_and_changes_nothing(bare, args):
     add(bare, "a")
     done = bare.cli(*args)
     assert (done.returncode, "Traceback" in done.stderr, len(bare.json("items"))) == (1, False, 1)
+
+
+def test_production_in_the_users_own_folder_stops_the_night(bare):
+    bare.simple(OWN_FILE, rails={"prod_patterns": ["amazonaws"], "prod_env_files": ["*.env"]})
+    bare.write({"new.env": "amazonaws"})
+    add(bare, "a")
+    assert (work(bare)["abortCode"], bare.calls("worker")) == (91, 0)
+
+
+def test_a_check_that_cannot_start_is_found_behind_a_red_one_even_when_detaching(bare):
+    bare.setup({"worker": OWN_FILE}, checks=[{"run": "false"}, {"run": "no-such-linter"}])
+    add(bare, "a")
+    assert (work(bare, "-d")["cause"], bare.calls("worker")) == ("config", 0)
+
+
+def test_an_item_whose_agent_cannot_start_is_set_aside(bare):
+    bare.simple(f"[ $NIGHTRAIL_ITEM = a ] && exit 127; {OWN_FILE}")
+    add(bare, "a", "b")
+    work(bare, "--jobs", "1")
+    assert (landed(bare), item(bare, "a")["state"], item(bare, "a")["attempts"]) == (["b"], "ready", 0)
+
+
+def test_trailers_claim_no_tests_that_were_taken_out_and_no_proof_that_was_outvoted(bare):
+    agents = {
+        "worker": "echo $n > code; [ $n = 1 ] && touch test_a.py || rm test_a.py",
+        "judge": FAIL,
+        "critic": f"[ -e test_a.py ] && {{ {FAIL}; }} || {{ sleep .2; {PASS}; }}",
+    }
+    graph = {
+        "fix": writer(),
+        "test": check("true"),
+        "judge": review("judge", role="judge", after="test"),
+        "critic": review(after="test"),
+    }
+    bare.setup(agents, graph, verdict={"policy": {"quorum": 2}})
+    add(bare, "a")
+    work(bare)
+    assert ("Tests:" in message(bare), "Proof:  unproven" in message(bare)) == (False, True)

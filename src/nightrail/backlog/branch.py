@@ -1,5 +1,7 @@
 """A branch of the user's repository, moved only by compare-and-swap."""
 
+from contextlib import suppress
+
 from nightrail.core.errors import NightrailError
 from nightrail.workspace.git import GitError, Repository, split
 
@@ -7,6 +9,7 @@ from nightrail.workspace.git import GitError, Repository, split
 class Branch:
     def __init__(self, repository: Repository, ref: str) -> None:
         self.git, self.ref, self.name = repository.git, ref, ref.removeprefix("refs/heads/")
+        self._common_dir = repository.common_dir
 
     def tip(self) -> str:
         """Its commit. A branch that is absent is made from HEAD."""
@@ -52,6 +55,12 @@ class Branch:
                 folder = line.removeprefix("worktree ")
             elif line == f"branch {self.ref}":
                 return folder
+        # In a rebase or a bisection the checkout looks detached, and will set the branch when it ends.
+        for git_dir in (self._common_dir, *self._common_dir.glob("worktrees/*")):
+            for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+                with suppress(OSError):
+                    if (git_dir / name).read_text(errors="replace").strip() in (self.ref, self.name):
+                        return f"an unfinished rebase or bisection ({git_dir / name})"
         return None
 
     def _resolve(self, name: str) -> str:

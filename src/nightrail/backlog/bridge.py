@@ -37,6 +37,7 @@ class Bridge:
         self._signs = self._own.line("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
         self._folder = Folder(store, self._work, slot / "index")
         self._at = ""  # the commit that the folder holds
+        self._converts = False
         self._trees: dict[str, str] = {}
         self._lock = threading.RLock()
 
@@ -50,16 +51,35 @@ class Bridge:
     def commit(self, parent: str, tree: str, message: str) -> str:
         """Make a commit of a snapshot, in the user's repository. No branch moves."""
         with self._lock:
-            if self._at != parent:
-                self._stage(parent)
-            changes, self._at = self.store.changes(self._folder.tree, tree), ""
-            self._folder.checkout(tree)
-            for deleted, flags in ((True, ["--force-remove"]), (False, ["--add", "--replace"])):
-                if paths := [self.store.inner(each.path) for each in changes if (each.kind == "deleted") == deleted]:
-                    self._git.run("update-index", "-z", *flags, "--stdin", stdin=joined(paths))
+            self._take_in(parent, tree)
             self._at = self._commit_tree(self._git.line("write-tree"), parent, message)
             self._trees[self._at] = tree
             return self._at
+
+    def as_checked_out(self, parent: str, tree: str) -> str:
+        """What a clean checkout of a commit of the snapshot would hold: filters and line endings may change it."""
+        with self._lock:
+            added_rules = any(path.endswith(".gitattributes") for path in self.store.paths(self.tree_of(parent), tree))
+            if not (self._converts or added_rules):
+                return tree
+            paths = self._take_in(parent, tree)
+            for path in paths:
+                (self._work / path).unlink()  # or git would find it up to date
+            self._git.run("checkout-index", "-z", "-u", "--stdin", stdin=joined(paths))
+            return self._folder.snapshot()
+
+    def _take_in(self, parent: str, tree: str) -> list[str]:
+        """Make the user's git stage the snapshot. Returns the files that it read."""
+        if self._at != parent:
+            self._stage(parent)
+        changes, self._at = self.store.changes(self._folder.tree, tree), ""
+        self._folder.checkout(tree)
+        deleted = [self.store.inner(each.path) for each in changes if each.kind == "deleted"]
+        present = [self.store.inner(each.path) for each in changes if each.kind != "deleted"]
+        for paths, flags in ((deleted, ["--force-remove"]), (present, ["--add", "--replace"])):
+            if paths:
+                self._git.run("update-index", "-z", *flags, "--stdin", stdin=joined(paths))
+        return present
 
     def try_signing(self, commit: str) -> None:
         """A key that is missing or locked should be found before anything is spent."""
@@ -80,3 +100,5 @@ class Bridge:
         self._folder = Folder(self.store, self._work, self._slot / "index")
         self._trees[commit] = self._folder.begin(lambda: split(self._git.run("ls-files", "--cached", *IGNORED)))
         self._at = commit
+        has_rules = self._git.run("ls-files", "--", ":(glob)**/.gitattributes")
+        self._converts = self.store.converts_line_endings or bool(has_rules)

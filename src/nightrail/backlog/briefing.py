@@ -1,6 +1,6 @@
 """What a round is asked to do: the item's loop, and all that has been learned about the item so far."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import structs
@@ -12,9 +12,11 @@ from nightrail.backlog.questions import Asked
 from nightrail.backlog.rounds import Ruling
 from nightrail.config.lint import require_sound
 from nightrail.config.load import load
+from nightrail.core.digest import clip
 from nightrail.core.injection import fence
 from nightrail.core.loop import Loop, Scope
 
+MOST_RED_CHARS = 6000
 CAPS = ("max_iterations", "max_cost_usd", "max_tokens", "max_wall_minutes")
 LISTS = ("forbidden_paths", "prod_patterns", "prod_env_files")
 
@@ -43,10 +45,11 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
     )
 
 
-def briefing(item: Item, door: Door, asked: list[Asked], red_base: str) -> Iterator[tuple[str, str]]:
+def briefing(item: Item, door: Door, asked: list[Asked], red_base: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     if red_base:
-        told = "These checks were already red before this task began. The task is done only when they pass."
-        yield "The checks on the base", f"{told}\n\n{fence('their output', red_base)}"
+        told = "These checks were already red before this task began. Those that apply to it must pass."
+        output = clip("\n".join(f"[{name}] {text}" for name, text in red_base.items()), MOST_RED_CHARS)
+        yield "The checks on the base", f"{told}\n\n{fence('their output', output)}"
     if item.last_failure:
         told = "An earlier attempt at this task was discarded, and none of its changes are here."
         yield "Why the last attempt failed", f"{told}\n\n{fence('the report', item.last_failure)}"

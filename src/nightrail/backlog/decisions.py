@@ -80,7 +80,7 @@ class Decisions:
             self.door.record(item, path, "denied", self.actor, reason=reason)
             return self._go_on(item)
 
-    def answer(self, item_id: str, text: str | None, approved: bool | None = None) -> Item:
+    def answer(self, item_id: str, text: str | None, approved: bool | None = None, shown: str | None = None) -> Item:
         """Answer the item's question, or with `approved`, its parked approval."""
         require_human(self.actor, "answer" if approved is None else "approve or reject")
         with self.database.transaction():
@@ -93,6 +93,8 @@ class Decisions:
             if (waiting.tree is None) != (approved is None):
                 cure = f"nightrail approve {item.id}" if waiting.tree else f"nightrail answer {item.id} '...'"
                 raise NightrailError(f'"{item.id}" waits for {"an approval" if waiting.tree else "an answer"}: {cure}')
+            if shown not in (None, waiting.tree):
+                raise NightrailError(f'the work of "{item.id}" has changed since it was shown. Look at it again.')
             if approved is None and not (text or "").strip():
                 raise NightrailError("the answer is empty")
             self.questions.settle(item, self.actor, text, approved)

@@ -68,8 +68,11 @@ class Keeper:
             move: Literal["give_up", "requeue"] = "give_up" if attempts >= self.max_attempts else "requeue"
             self.items.move(item, move, attempts=attempts, redos=0, last_failure=failure, **DISCARDED)
             self.questions.forget_approvals(item)
-            self._alike = likeness, {item.id} | (self._alike[1] if self._alike[0] == likeness else set())
+            self._compare(item, likeness)
         return Conclusion("discarded", failure)
+
+    def _compare(self, item: Item, likeness: str) -> None:
+        self._alike = likeness, {item.id} | (self._alike[1] if self._alike[0] == likeness else set())
 
     @property
     def failing_alike(self) -> list[str]:
@@ -84,8 +87,11 @@ class Keeper:
             self.questions.forget_approvals(item)
         return Conclusion("discarded", failure)
 
-    def keep(self, item: Item, reason: str) -> Conclusion:
-        self.items.move(item, "requeue", slot=None, landing=None)
+    def keep(self, item: Item, reason: str, likeness: str | None = None) -> Conclusion:
+        with self.database.transaction():
+            self.items.move(item, "requeue", slot=None, landing=None)
+            if likeness:
+                self._compare(item, likeness)
         return Conclusion("discarded", reason, kept=True)
 
     def blocked(self, item: Item, paths: Collection[str], reason: str, had: Collection[str]) -> Conclusion:

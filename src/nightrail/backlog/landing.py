@@ -80,8 +80,10 @@ class Landing:
     def _push(self, candidate: Candidate) -> _Entry | None:
         with self._changed:
             while True:
-                below = self._stack[-1].tree if self._stack else self.bridge.tree_of(self.branch.tip())
+                tip = self.branch.tip()
+                below = self._stack[-1].tree if self._stack else self.bridge.tree_of(tip)
                 merged = self.bridge.store.merge(candidate.base, below, candidate.tree)
+                merged = merged and self.bridge.as_checked_out(tip, merged)
                 if merged and merged != below:
                     self._stack.append(_Entry(below, merged, Stop(self.stop)))
                     return self._stack[-1]

@@ -14,7 +14,7 @@ from nightrail.backlog.keeper import Conclusion
 from nightrail.backlog.record import NightRecord
 from nightrail.backlog.shift import Shift, Yard
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import Progress, RoundEnded, RoundStarted
+from nightrail.core.events import Alert, Progress, RoundEnded, RoundStarted
 from nightrail.core.loop import Rails
 from nightrail.core.router import Ending
 from nightrail.core.usage import NO_USAGE
@@ -52,6 +52,7 @@ class Night:
         self.closing: Ending | None = None  # why no further round starts
         self._finished: SimpleQueue[tuple[int, Conclusion | Exception]] = SimpleQueue()
         self._unlanded: set[int] = set()  # verified items that wait for the branch to be free
+        self._set_aside: set[int] = set()  # items whose agent cannot run tonight
         self._begun = 0
         self._reported = time.monotonic()
 
@@ -76,8 +77,8 @@ class Night:
         while len(self.turns) < self.limits.jobs and not self.closing and (item := self._next()):
             if self._begun == self.limits.rounds:
                 self.closing = Ending("backlog", f"it has made the {self._begun} round(s) that it was given")
-            elif ending := self.purse.exhausted():
-                self.closing = Ending("night_budget", ending.reason.replace("the budget", "the night's budget"))
+            elif ending := self.purse.exhausted_for_all():
+                self.closing = ending
             else:
                 self._start(item)
         return bool(self.turns)
@@ -96,7 +97,7 @@ class Night:
     def _next(self) -> Item | None:
         """Items that lost at landing take turns, and one that has lost twice works alone, so that each gets through."""
         redos = [turn.shift.item.redos for turn in self.turns.values()]
-        item = next(iter(self.items.next_up(1, self._unlanded, fresh_only=any(redos))), None)
+        item = next(iter(self.items.next_up(1, self._unlanded | self._set_aside, fresh_only=any(redos))), None)
         return None if self.turns and item and max(item.redos, *redos) >= 2 else item
 
     def _start(self, item: Item) -> None:
@@ -164,6 +165,11 @@ class Night:
         )
         if shift.checked_out:
             self._unlanded.add(shift.item.seq)
+        if shift.set_aside:
+            self._set_aside.add(shift.item.seq)
+            self.record.emit(
+                Alert(code="item-set-aside", severity="warning", message=conclusion.reason, item=started.item)
+            )
         if alike := keeper.failing_alike:
             shift.closing = Ending("stall", f"{', '.join(alike)} failed in the same way, so the fault is not theirs")
         if shift.closing and not self.closing:

@@ -1,17 +1,17 @@
 """What is tried before a night spends anything: logins, signing, `setup`, the interlocks and the checks."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from nightrail.agents.base import Adapter
 from nightrail.agents.registry import get_adapter
 from nightrail.backlog.rounds import prepare
-from nightrail.core.digest import clip
 from nightrail.core.events import Origin
 from nightrail.core.graph import Graph
+from nightrail.core.interlocks import check_interlocks
 from nightrail.core.loop import Loop
+from nightrail.core.path_policy import PathPolicy
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
 from nightrail.engine.loop import drive
@@ -20,37 +20,35 @@ from nightrail.engine.trial import failures_in, trial_of
 from nightrail.engine.workshop import SetupFailed, Workshop
 from nightrail.workspace.pool import Worktree
 
-MOST_RED_CHARS = 6000
 
-
-class Preflight(NamedTuple):
-    ending: Ending | None = None
-    red: tuple[str, ...] = ()  # the checks that fail on the base
-    output: str = ""
-
-
-def preflight(workshop: Workshop, origin: Origin, slot: Worktree, head: str, tree: str, hooks: Hooks) -> Preflight:
-    loop = workshop.loop
+def preflight(
+    workshop: Workshop, origin: Origin, slot: Worktree, head: str, tree: str, hooks: Hooks
+) -> Ending | dict[str, str]:
+    """Why the night cannot begin, or else the output of each check that is red on the base."""
+    loop, graph = workshop.loop, Graph.of(workshop.loop)
+    if abort := check_interlocks(loop.rails.prod_patterns, workshop.env_files(), PathPolicy(loop), ()):
+        return abort
     if fault := _login_fault(loop, hooks.adapters):
-        return Preflight(Ending("auth", fault))
+        return Ending("auth", fault)
     try:
         prepare(workshop, slot, tree, tree, head, lambda: hooks.stop.reason is not None)
     except SetupFailed as error:
-        return Preflight(Ending("config", str(error)))
-    checks = [step for step in Graph.of(loop).free_checks if step.vetoes]
+        return Ending("config", str(error))
+    checks = [step for step in graph.free_checks if step.vetoes]
     with Session(workshop, slot) as session:
-        started = trial_of(workshop.store.root, loop, origin, checks, when=[])
+        started = trial_of(workshop.store.root, loop, origin, checks, when=[], always=True)
         state = drive(session.begin(started, replace(hooks, on_state=None, on_event=None, on_output=None)))
     assert state.ended
     if state.ended.cause in ("abort", "signal", "config", "error"):
-        return Preflight(Ending(state.ended.cause, state.ended.reason, state.ended.abort_code, state.ended.paths))
-    failures = failures_in(state)
-    for failure in failures:
-        if failure.cannot_start:
+        return Ending(state.ended.cause, state.ended.reason, state.ended.abort_code, state.ended.paths)
+    red = {failure.source: failure.text for failure in failures_in(state)}
+    for failure in (each for each in failures_in(state) if each.cannot_start):
+        # A program named by its path may be one that a red check before it would have built.
+        program = (graph[failure.source].node.run or "").split()[0]
+        if "/" not in program or graph.ancestors[failure.source].isdisjoint(red):
             cure = "It runs in a clean checkout: commit what it needs, or set workspace.setup or workspace.carry."
-            return Preflight(Ending("config", f'the check "{failure.source}" cannot start. {cure}\n{failure.text}'))
-    output = "\n".join(f"[{failure.source}] {failure.text}" for failure in failures)
-    return Preflight(None, tuple(failure.source for failure in failures), clip(output, MOST_RED_CHARS))
+            return Ending("config", f'the check "{failure.source}" cannot start. {cure}\n{failure.text}')
+    return red
 
 
 def _login_fault(loop: Loop, adapters: Mapping[str, Adapter]) -> str | None:

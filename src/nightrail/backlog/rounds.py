@@ -16,7 +16,6 @@ from nightrail.engine.session import Session, header
 from nightrail.engine.workshop import SetupFailed, Workshop
 from nightrail.journal.home import JOURNAL, runs_folder
 from nightrail.journal.state import RunState
-from nightrail.workspace.furniture import has_manifest
 from nightrail.workspace.pool import Worktree
 
 # Ends that say nothing against the work, which is kept for the item's next round.
@@ -88,10 +87,9 @@ def play(request: RoundRequest, workshop: Workshop, slot: Worktree, hooks: Hooks
 def prepare(workshop: Workshop, slot: Worktree, base: str, tree: str, head: str, stopped: Callable[[], bool]) -> None:
     workshop.reset(slot, tree, head)
     try:
-        workshop.furnish(slot, stopped)
+        workshop.furnish(slot, base, stopped)
     except SetupFailed:
-        # If the work changed the dependencies, the failure is the work's, and its checks will say so.
-        if not (stopped() or has_manifest(workshop.store.paths(base, tree))):
+        if tree == base and not stopped():  # otherwise the failure is the work's, and its checks will say so
             raise
 
 
@@ -123,14 +121,15 @@ def result_of(state: RunState) -> RoundResult:
 
 
 def evidence_of(state: RunState) -> Evidence:
-    standing = (state.results[name] for name in sorted(state.walk.ended - state.walk.skipped.keys()))
+    standing = sorted(
+        (state.results[name] for name in state.walk.ended - state.walk.skipped.keys()), key=lambda each: each.seq
+    )
     reviews = [
-        each for each in standing if KINDS[each.role] == "review" and each.verdict and each.verdict.status == "pass"
+        (each.role == "judge", each.verdict) for each in standing if KINDS[each.role] == "review" and each.verdict
     ]
-    prover = max(reviews, key=lambda each: (each.role == "judge", each.seq), default=None)
+    provers = [verdict for is_judge, verdict in reviews if is_judge] or [verdict for _, verdict in reviews]
+    proof = provers[-1] if provers and all(verdict.status == "pass" for verdict in provers) else None
     writers = (each.agent for each in state.results.values() if each.agent and state.touched.get(each.node))
     agents = (state.loop.agents[name] for name in writers if name in state.loop.agents)
     authors = dict.fromkeys(f"{agent.adapter} ({agent.model})" if agent.model else agent.adapter for agent in agents)
-    return Evidence(
-        state.checks, state.tests.finding if state.tests else None, prover.verdict if prover else None, tuple(authors)
-    )
+    return Evidence(state.checks, state.tests.finding if state.tests else None, proof, tuple(authors))

@@ -11,12 +11,12 @@ from nightrail.backlog.failures import describe, likeness
 from nightrail.backlog.items import Item
 from nightrail.backlog.keeper import Conclusion, Intent, Keeper
 from nightrail.backlog.landing import Candidate, Checked, Landing
-from nightrail.backlog.preflight import Preflight
 from nightrail.backlog.recheck import recheck
-from nightrail.backlog.rounds import RoundRequest, RoundResult, play
+from nightrail.backlog.rounds import RoundRequest, RoundResult, play, saved_round
 from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import ConfigError
-from nightrail.core.events import Assignment, Origin
+from nightrail.core.events import Assignment, CheckResult, Origin
+from nightrail.core.grants import Exemption, lapse
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks, Stop
 from nightrail.engine.workshop import Workshop
@@ -30,8 +30,7 @@ class Yard(NamedTuple):
     origin: Origin
     keeper: Keeper
     landing: Landing
-    first_tree: str
-    preflight: Preflight
+    red_base: dict[str, str]  # the output of each check that failed on the branch, until it passes there
 
 
 class Shift:
@@ -41,8 +40,10 @@ class Shift:
         self.hooks = replace(hooks, still_granted=lambda: self.door.open_paths(item))
         self.result: RoundResult | None = None
         self.closing: Ending | None = None  # why no further round should start
-        self.checked_out = False
+        self.checked_out = self.set_aside = False
         self._intent: Intent | None = None
+        self._checks: tuple[CheckResult, ...] = ()
+        self._lapsed: list[str] = []
 
     def work(self) -> Conclusion:
         keeper, item = self.keeper, self.item
@@ -59,6 +60,9 @@ class Shift:
         if ended.status == "blocked":
             had = request.assignment.granted if ended.cause == "blocked" else ()
             return keeper.blocked(item, ended.paths or (), ended.reason, had)
+        if ended.cause == "config" and result.kept:
+            self.set_aside = True  # the fault may be this item's alone
+            return keeper.keep(item, ended.reason, likeness=ended.reason)
         if result.kept:
             self.closing = Ending(ended.cause, ended.reason)
             return keeper.keep(item, ended.reason)
@@ -72,15 +76,22 @@ class Shift:
             self.door = Door(self.keeper.database, self.workshop.loop.rails.exemptions)
         head = yard.landing.branch.tip()
         tree, asked = yard.landing.bridge.tree_of(head), self.keeper.questions.of(item)
-        tried = tree == yard.first_tree and self.workshop is shared
+        red, own = dict(yard.red_base), self.workshop is shared
+        assert item.run_id
+        # Kept work may use a grant that has run out since. That blocks the item; it is no crossing of a rail.
+        saved = saved_round(shared, item.run_id)
+        used = (
+            set(saved.state.assignment.granted).intersection(shared.store.paths(saved.state.base, saved.state.tree))
+            if saved
+            else set()
+        )
         assignment = Assignment(
             item=item.id,
-            briefing=tuple(briefing(item, self.door, asked, yard.preflight.output if tried else "")),
-            granted=self.door.open_paths(item),
+            briefing=tuple(briefing(item, self.door, asked, red if own else {})),
+            granted=tuple(sorted(used.union(self.door.open_paths(item)))),
             prove=True,
-            green_base=tried and not yard.preflight.red,
+            green_base=own and not red,
         )
-        assert item.run_id
         loop = replace(self.workshop.loop, goal=item.text)
         return RoundRequest(item.run_id, loop, self.origin, assignment, head, tree, rulings(asked))
 
@@ -92,33 +103,37 @@ class Shift:
             return recheck(request, self.workshop, self.slot, below, merged, replace(hooks, stop=stop))
 
         def commit(parent: str, checked: Checked) -> str | None:
-            used = set(request.assignment.granted).intersection(
-                self.workshop.store.paths(landing.bridge.tree_of(parent), checked.tree)
-            )
-            grants = {row: grant for row, grant in self.door.open_for(item).items() if grant.path in used}
-            exempt = {grant.path: grant.actor for grant in grants.values()}
-            if used != exempt.keys():
+            grants = self._grants_used(request, result)
+            if self._lapsed:
                 return None
+            exempt = {grant.path: grant.actor for grant in grants.values()}
             message = commit_message(item.text, replace(result.evidence, checks=checked.checks), exempt, item.id)
-            self._intent = Intent(
-                landing.branch.ref, landing.bridge.commit(parent, checked.tree, message), self.number, list(grants)
-            )
+            made = landing.bridge.commit(parent, checked.tree, message)
+            self._intent, self._checks = Intent(landing.branch.ref, made, self.number, list(grants)), checked.checks
             keeper.intend(item, self._intent)
-            return self._intent.commit
+            return made
 
-        outcome, detail = landing.land(
-            Candidate(item.id, result.base, result.ended.tree, result.evidence.checks, check, commit)
-        )
+        candidate = Candidate(item.id, result.base, result.ended.tree, result.evidence.checks, check, commit)
+        outcome, detail = landing.land(candidate)
         if outcome == "landed" and self._intent:
+            for each in self._checks:
+                if each.status == "pass" and self.workshop is self.yard.workshop:
+                    self.yard.red_base.pop(each.name, None)
             return keeper.landed(item, self._intent)
-        if lapsed := sorted(
-            set(request.assignment.granted).intersection(result.ended.files).difference(self.door.open_paths(item))
-        ):
-            return keeper.blocked(item, lapsed, f"the grant for {', '.join(lapsed)} ran out during the round", ())
+        self._grants_used(request, result)
+        if self._lapsed:
+            return keeper.blocked(item, self._lapsed, lapse(self._lapsed).reason, ())
         if outcome == "conflict":
             return keeper.redo(item, "conflict at landing: work that landed first changed the same lines")
         if outcome == "red":
-            return keeper.redo(item, detail.replace("\n", ", at landing, with the work that landed first\n", 1))
+            return keeper.redo(item, f"{detail}\nThat was at landing, together with the work that landed first.")
         self.checked_out = outcome == "checked_out"
         why = f"{landing.branch.name} is checked out in {detail}" if self.checked_out else "the night was stopped"
         return keeper.keep(item, f"verified, but not landed: {why}")
+
+    def _grants_used(self, request: RoundRequest, result: RoundResult) -> dict[int, Exemption]:
+        """The valid grants that the work needs. Those of its paths that have none any more go into `_lapsed`."""
+        used = set(request.assignment.granted).intersection(result.ended.files)
+        grants = {row: grant for row, grant in self.door.open_for(self.item).items() if grant.path in used}
+        self._lapsed = sorted(used.difference(grant.path for grant in grants.values()))
+        return grants

@@ -67,19 +67,15 @@ def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks) -
             if keeper.items.next_up():
                 _say_what_is_left_out(branch, record)
                 tried = preflight(workshop, origin, pool[0], head, tree, hooks)
-                if tried.red:
-                    record.alert(
-                        "base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(tried.red)}"
-                    )
-                if ending := tried.ending:
-                    _raise_alarm(ending, record)
+                if isinstance(tried, Ending):
+                    _raise_alarm(ending := tried, record)
                 else:
-                    night = Night(
-                        Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), tree, tried),
-                        record,
-                        pool,
-                        limits,
-                    )
+                    if tried:
+                        record.alert(
+                            "base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(tried)}"
+                        )
+                    yard = Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), tried)
+                    night = Night(yard, record, pool, limits)
                     ending = night.work()
                     keeper.release_orphans()
                     night.report()

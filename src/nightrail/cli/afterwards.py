@@ -25,8 +25,8 @@ def command(run_id: str | None, markdown: bool, as_json: bool) -> None:
         first = next(reader.events(), None)
         return isinstance(first, RunStarted) and first.kind == "night"
 
-    runs = () if run_id else home.list_runs(home.runs_folder(project_root()))
-    nights = (run.name for run in runs if not home.is_minor(run) and is_night(Reader(run / home.JOURNAL)))
+    runs = () if run_id else home.list_runs(home.runs_folder(project_root()), minor=False)
+    nights = (run.name for run in runs if is_night(Reader(run / home.JOURNAL)))
     state, result = look_at(reader_of(run_id or next(nights, None)))
     if as_json:
         print_json(msgspec.to_builtins(result) | {"waiting": [row._asdict() for row in waiting(state.started.root)]})

@@ -1,6 +1,7 @@
 """`-d`: going on in the background, once the run has begun."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +14,7 @@ from nightrail.journal.state import RunState
 
 
 def detach(as_json: bool) -> Callable[[RunState], None]:
-    """Returns only in the background process, with what to call as its run begins.
+    """Returns only in the background process, with what to call as its first node or round begins.
 
     Until then it has the terminal, so that an error at the start is seen, and gives the command's exit code.
     """
@@ -21,6 +22,8 @@ def detach(as_json: bool) -> Callable[[RunState], None]:
     sys.stdout.flush()
     if child := os.fork():
         os.close(tell)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda caught, _: os.kill(child, caught))
         sys.exit(0 if os.read(heard, 1) else os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     os.close(heard)
     os.setsid()

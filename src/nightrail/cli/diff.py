@@ -2,16 +2,12 @@
 
 import codecs
 import sys
-from contextlib import suppress
 
 import click
 
-from nightrail.cli.runs import project_root, reader_of
+from nightrail.cli.runs import reader_of
 from nightrail.cli.text import count, json_option, one_line, plain, print_json, run_argument
-from nightrail.core.errors import NightrailError
-from nightrail.journal.home import workspace_folder
-from nightrail.journal.state import RunState
-from nightrail.workspace.store import Store
+from nightrail.sdk.patches import patches_of
 
 
 @click.command("diff")
@@ -21,18 +17,7 @@ from nightrail.workspace.store import Store
 @json_option
 def command(run_id: str | None, stat: bool, everything: bool, as_json: bool) -> None:
     """A run's changes as a patch, and then any work that was discarded."""
-    root, state = project_root(), reader_of(run_id).fold()
-    store = Store(workspace_folder(root) / "git", root)
-    parts = _parts(store, state, everything)
-    for each in state.rounds if state.started.kind == "night" else ():
-        with suppress(NightrailError):  # `gc` may have removed it
-            fate = "Landed" if each.commit else "Kept" if each.kept else "Discarded"
-            found = _parts(store, reader_of(each.run_id).fold(), everything)
-            parts += [
-                (f"{fate}: {each.item}, round {each.round}. {each.reason}", *part[1:])
-                for part in found
-                if part[1] != part[2]
-            ]
+    store, parts = patches_of(reader_of(run_id).fold(), everything)
     if as_json:
         print_json(
             [
@@ -46,7 +31,7 @@ def command(run_id: str | None, stat: bool, everything: bool, as_json: bool) -> 
         )
         return
     on_terminal = sys.stdout.isatty()
-    for reason, old, new in dict.fromkeys(parts):
+    for reason, old, new in parts:
         if reason:
             click.secho(f"# {one_line(reason)}", bold=True)
         pieces = store.diff(old, new, *(["--stat"] if stat else ["-p"] if on_terminal else ["--binary"]))
@@ -56,22 +41,6 @@ def command(run_id: str | None, stat: bool, everything: bool, as_json: bool) -> 
         else:
             sys.stdout.flush()
             sys.stdout.buffer.writelines(pieces)  # byte for byte, so that `git apply` takes it
-
-
-def _parts(store: Store, state: RunState, everything: bool) -> list[tuple[str, str, str]]:
-    """A heading and two trees for each patch."""
-    dropped = [each for each in state.dropped if everything or not each.by_product]
-    return [
-        *([("", state.base, state.tree)] if state.started.kind not in ("night", "doctor") else []),
-        *(
-            (
-                f"Discarded: {each.reason}",
-                each.against,
-                store.overlay(each.against, each.kept, each.paths) if each.by_product else each.kept,
-            )
-            for each in dropped
-        ),
-    ]
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 from nightrail.cli.lines import line_for
 from nightrail.cli.report import report
 from nightrail.cli.text import print_json
-from nightrail.core.events import AnyEvent
+from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
 from nightrail.engine.context import Approval, Approver, Hooks, Stop
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
@@ -76,15 +76,20 @@ def attend(
     def see(state: RunState) -> None:
         view.state = state
         on_state(state)
-        if begun:
-            begun(state)
+
+    def hear(event: AnyEvent) -> None:
+        nonlocal begun
+        if begun and view.state and isinstance(event, NodeStarted | RoundStarted):  # a night is past its preflight
+            begun(view.state)
+            begun = None
+        view.event(event)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup is obeyed
             signal.signal(number, on_signal)
     approve = (lambda _: True) if yes else _at_the_terminal(view) if attended else None
     with view.showing():
-        value = operation(Hooks(approve=approve, on_state=see, on_event=view.event, on_output=view.output, stop=stop))
+        value = operation(Hooks(approve=approve, on_state=see, on_event=hear, on_output=view.output, stop=stop))
     return value, 128 + signals[0] if signals else 0
 
 

@@ -52,7 +52,7 @@ def line_for(event: ev.AnyEvent) -> str | None:
         case ev.Progress():
             rounds = f"{event.committed} landed, {event.discarded} discarded, {event.blocked} blocked"
             return f"so far: {rounds}; {event.ready} ready"
-        case ev.TestsTried():
+        case ev.TestsTried() if event.finding:
             from nightrail.core.base_tests import WORDS
 
             return _row("note", "", f"its tests: {WORDS[event.finding]}")

@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import click
 
-from nightrail.backlog.door import Door
-from nightrail.backlog.items import Items
-from nightrail.backlog.questions import Questions
+from nightrail.backlog import inbox
 from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
-from nightrail.sdk.backlog import open_backlog
+from nightrail.sdk.backlog import backlog_at
 
 MOST_ROWS = 50
 
@@ -28,35 +26,23 @@ def _command(*words: str) -> str:
 
 
 def waiting(root: str) -> list[Row]:
-    with open_backlog(Path(root)) as database:
-        items = Items(database)
-        requests = [each for each in Door(database, "ask").listed() if each.decision == "requested"]
-        rows = [
-            Row(
-                f"{each.item}: {each.reason}",
-                (_command("grant", each.item, each.path), _command("deny", each.item, each.path)),
-            )
-            for each in requests
-        ]
-        asking = Questions(database).waiting()
-        for asked in asking:
-            if asked.tree:
-                look = _command("diff", items.get(asked.item).run_id or "")
-                rows.append(
-                    Row(
-                        f"{asked.item} needs an approval: {asked.text}",
-                        (look, _command("approve", asked.item), _command("reject", asked.item, "...")),
-                    )
-                )
-            else:
-                rows.append(Row(f"{asked.item} asks: {asked.text}", (_command("answer", asked.item, "..."),)))
-        told = {each.item for each in requests} | {each.item for each in asking}
-        for item in items.where("state IN ('blocked', 'failed') ORDER BY priority, seq"):
-            if item.id not in told:
-                why = (item.last_failure or "").partition("\n")[0]
-                status = f"failed {count(item.attempts, 'time')}" if item.state == "failed" else "is stuck"
-                rows.append(Row(f"{item.id} {status}: {why}", (_command("retry", item.id), _command("drop", item.id))))
-    return rows
+    with backlog_at(Path(root)) as database:
+        return list(map(_row, inbox.waiting(database)))
+
+
+def _row(each: inbox.Waiting) -> Row:
+    item = each.item
+    if each.kind == "exemption":
+        return Row(f"{item}: {each.text}", tuple(_command(verb, item, each.path or "") for verb in ("grant", "deny")))
+    if each.kind == "question":
+        return Row(f"{item} asks: {each.text}", (_command("answer", item, "..."),))
+    if each.kind == "approval":
+        commands = _command("diff", each.run_id or ""), _command("approve", item), _command("reject", item, "...")
+        return Row(f"{item} needs an approval: {each.text}", commands)
+    return Row(
+        f"{item} {'failed' if each.kind == 'failed' else 'is stuck'}: {each.text}",
+        (_command("retry", item), _command("drop", item)),
+    )
 
 
 def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:

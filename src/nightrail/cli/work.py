@@ -109,11 +109,7 @@ def stop(run_id: str | None, as_json: bool) -> None:
     from nightrail.journal.lock import ALIVE, is_held
 
     root = project_root()
-    runs = (
-        [home.find_run(root, run_id)]
-        if run_id
-        else [run for run in home.list_runs(home.runs_folder(root)) if not home.is_minor(run)]
-    )
+    runs = [home.find_run(root, run_id)] if run_id else home.list_runs(home.runs_folder(root), minor=False)
     running = [run for run in runs if is_held(run / ALIVE)]
     for run in running:
         (run / home.STOP).touch()

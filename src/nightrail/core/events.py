@@ -188,7 +188,7 @@ class CheckResult(Struct, frozen=True, rename="camel"):
 
 class TestsTried(Event, frozen=True, kw_only=True, tag="tests.tried"):
     tree: str  # the base, with the tests that the work brings
-    finding: Finding
+    finding: Finding | None  # None once the work brings tests no more
 
 
 class GateResult(Event, frozen=True, kw_only=True, tag="gate.result"):

@@ -1,8 +1,11 @@
 """The one function that says whether a grant opens a path."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from nightrail.core.router import Ending
 
 Decision = Literal["requested", "granted", "denied", "refused"]
 
@@ -29,3 +32,7 @@ def opens(grant: Exemption, item: str | None, path: str, *, mode: str, now: floa
         and expiry is not None
         and now < expiry
     )
+
+
+def lapse(paths: Sequence[str]) -> Ending:
+    return Ending("expired", f"the grant for {', '.join(paths)} ran out before the work landed", paths=tuple(paths))

@@ -22,3 +22,7 @@ def check_interlocks(
     if paths := policy.forbidden_in(changes):
         return Ending("abort", "the work touched paths the rails forbid", ABORT_FORBIDDEN, tuple(paths))
     return None
+
+
+def searchable(content: bytes) -> str:
+    return content.replace(b"\0", b"").decode(errors="replace")  # with the NULs gone, UTF-16 can be searched too

@@ -34,7 +34,7 @@ def run_command(run: Run, job: Job) -> Outcome:
                 run.hooks.on_output(job.step.id, chunk.decode(errors="replace"))
 
         ended = supervise(
-            ["/bin/sh", "-c", command],
+            ["/bin/sh", "-c", job.command],
             cwd=job.cwd,
             env=os.environ | job.env,
             on_stdout=keep,

@@ -36,6 +36,7 @@ class Job(Struct, kw_only=True):
     cwd: Path
     jail: Jail | None = None
     env: dict[str, str] = field(default_factory=dict)
+    command: str = ""  # a check's, as it is to be run where it is
     prompt: str = ""
     key: str = ""
     contenders: Callable[[], int] = lambda: 1  # how many agents may run at once with it, itself included

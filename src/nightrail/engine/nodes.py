@@ -28,7 +28,6 @@ from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import SetupFailed
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT
-from nightrail.workspace.furniture import has_manifest
 
 UNANSWERED = "nobody answered"
 
@@ -45,7 +44,7 @@ class Nodes:
         self.run, self.sites, self.checkout, self.recording = sites.run, sites, sites.checkout, recording
         self.standing = Standing(self.run.graph, self.run.state, self.run.store)
         self.wallet = Wallet(self.run.loop.rails, self.run.state.spend.total, self.run.hooks.purse)
-        self.proof = Proof(sites)
+        self.proof = Proof(sites, self.standing)
         self.running: dict[str, Running] = {}
         self.unanswered: set[str] = set()
 
@@ -114,10 +113,10 @@ class Nodes:
             except SetupFailed as error:
                 if run.must_stop(job.cancel):
                     return Outcome(void="it was stopped")
-                if not has_manifest(run.store.paths(run.state.base, job.tree)):
+                if job.tree == run.state.base:
                     raise
                 if step.kind == "check":  # the work broke it, and a writer may mend it
-                    return Outcome(reply=str(error), verdict=Verdict("fail", "the dependencies do not install"))
+                    return Outcome(reply=str(error), verdict=Verdict("fail", "workspace.setup fails on this work"))
             if step.kind == "check":
                 return run_command(run, job)
             if step.kind == "review" and step.votes and run.state.assignment.prove:

@@ -4,13 +4,13 @@ import shutil
 from pathlib import Path
 
 from nightrail.core.digest import clip
+from nightrail.workspace.folder import NOTES
 
-NAMES = (".looprail/progress.md", ".nightrail/progress.md")
 MOST_CHARS = 20_000
 
 
 def notes_name(root: Path) -> str:
-    return next((name for name in NAMES if (root / name).exists()), NAMES[-1])
+    return next((name for name in NOTES if (root / name).exists()), NOTES[-1])
 
 
 def _unlinked(root: Path, name: str) -> Path | None:

@@ -7,12 +7,13 @@ from nightrail.core.graph import Step
 from nightrail.engine.checks import run_command
 from nightrail.engine.job import Job, Outcome
 from nightrail.engine.sites import Site, Sites
+from nightrail.engine.standing import Standing
 from nightrail.engine.workshop import SetupFailed
 
 
 class Proof:
-    def __init__(self, sites: Sites) -> None:
-        self.sites, self.run = sites, sites.run
+    def __init__(self, sites: Sites, standing: Standing) -> None:
+        self.sites, self.run, self.standing = sites, sites.run, standing
         self._site: Site | None = None
         self._lock = threading.Lock()
 
@@ -24,8 +25,13 @@ class Proof:
         tests = [
             each.path for each in run.store.changes(state.base, tree) if each.kind != "deleted" and is_test(each.path)
         ]
-        checks = [step for step in run.graph.free_checks if step.vetoes and not step.node.hidden]
+        excused = self.standing.excused()
+        checks = [
+            step for step in run.graph.free_checks if step.vetoes and not step.node.hidden and step.id not in excused
+        ]
         if not (tests and checks):
+            if state.tests and state.tests.finding:  # an earlier pass brought some
+                run.emit(TestsTried(tree=state.base, finding=None))
             return None
         with_tests = run.store.overlay(state.base, tree, tests)
         with self._lock:

@@ -10,7 +10,8 @@ from nightrail.core.change import Change, Read
 from nightrail.core.digest import clip, signature
 from nightrail.core.events import Failure
 from nightrail.core.globs import WILDCARD
-from nightrail.core.interlocks import check_interlocks
+from nightrail.core.grants import lapse
+from nightrail.core.interlocks import check_interlocks, searchable
 from nightrail.core.router import Ending
 from nightrail.engine.context import Run
 from nightrail.engine.hiding import newly_hidden
@@ -50,7 +51,7 @@ class Rails:
         if abort := check_interlocks(run.loop.rails.prod_patterns, self._settings(changes), self.policy, everything):
             run.halt(abort)
         elif lapsed := self._lapsed(everything):
-            run.halt(Ending("expired", f"the grant for {', '.join(lapsed)} ran out during the round", paths=lapsed))
+            run.halt(lapse(lapsed))
         elif self._judged != (state.base, state.tree, everything):
             self._judged = (state.base, state.tree, everything)
             found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
@@ -150,10 +151,10 @@ class Rails:
             names += filter(globs.matches, store.files(state.tree))
         for name in dict.fromkeys(names):
             if (self.ignored.folder.root / name).is_file():
-                yield name, _text((self.ignored.folder.root / name).read_bytes())
+                yield name, searchable((self.ignored.folder.root / name).read_bytes())
         if unsynced := [change.path for change in changes if globs.matches(change.path)]:
             with store.readers(state.tree) as (read,):  # a worktree's edits are not in the folder yet
-                yield from [(name, _text(read(name) or b"")) for name in unsynced]
+                yield from [(name, searchable(read(name) or b"")) for name in unsynced]
         for variable, value in os.environ.items():
             yield f"the variable {variable}", value
         for name, agent in self.run.loop.agents.items():
@@ -214,7 +215,3 @@ class Rails:
         authors = {name for name in run.graph.writers if not state.touched.get(name, set()).isdisjoint(paths)}
         concerns = tuple(sorted(authors or run.graph.writers))
         return Failure(rail, "\n".join(lines), signature(paths), concerns, rail=True, paths=tuple(paths))
-
-
-def _text(content: bytes) -> str:
-    return content.replace(b"\0", b"").decode(errors="replace")  # with the NULs gone, UTF-16 can be searched too

@@ -97,6 +97,7 @@ class Sites:
         """Make a site fit for its job. In the job's own thread, since a checkout or `setup` may be slow."""
         workshop, folder = self.run.workshop, site.folder
         job.env |= workshop.variables(folder)
+        job.command = workshop.command(folder, job.step.node.run or "")
         job.jail = workshop.jail(folder, job.step)
         if not isinstance(folder, Worktree):
             return
@@ -107,7 +108,7 @@ class Sites:
                 job.jail = workshop.jail(folder, job.step)
             if job.step.kind in ("writer", "check") and not folder.swept:
                 folder.sweep()
-                workshop.furnish(folder, lambda: self.run.must_stop(job.cancel))
+                workshop.furnish(folder, self.run.state.base, lambda: self.run.must_stop(job.cancel))
                 if site.in_place:
                     self.checkout.ignored.look()
             if job.step.kind == "writer":

@@ -19,11 +19,6 @@ class Wallet:
         self._budgets: list[Budget] = [self._budget, *(purse._budgets if purse else ())]
         self.sharers = 1  # of a purse: how many rounds may draw on it at once
 
-    @property
-    def spent(self) -> Usage:
-        with self._changed:
-            return self._budget.spent
-
     def take(self, call: int, agent: str, contenders: Callable[[], int], stopped: Callable[[], bool]) -> float | None:
         """Wait for a share worth having. None if a budget runs out or the node is stopped first."""
         with self._changed:
@@ -59,10 +54,17 @@ class Wallet:
     def exhausted(self) -> Ending | None:
         with self._changed:
             cause, spent, rails = self._budget.exhausted(), self._budget.spent, self._budget.rails
-            shared = self._purse.exhausted() if self._purse else None
+            shared = self._purse.exhausted_for_all() if self._purse else None
         if cause == "cost":
             return Ending(cause, f"the budget is spent: ${spent.dollars:.2f} of max_cost_usd ${rails.cost_cap:g}")
         if cause == "tokens":
             cap = rails.max_tokens or DEFAULT_MAX_UNPRICED_TOKENS
             return Ending(cause, f"the budget is spent: {spent.tokens:,} tokens of max_tokens {cap:,}")
-        return shared and Ending("night_budget", shared.reason.replace("the budget", "the night's budget"))
+        return shared
+
+    def exhausted_for_all(self) -> Ending | None:
+        """Of a purse."""
+        with self._changed:
+            spent, cap, empty = self._budget.spent.dollars, self._budget.rails.cost_cap, self._budget.exhausted()
+        reason = f"the night's budget is spent: ${spent:.2f} of backlog.max_cost_usd ${cap:g}"
+        return Ending("night_budget", reason) if empty else None

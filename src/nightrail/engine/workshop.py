@@ -1,18 +1,20 @@
 """What a loop's nodes work in: the sandbox around a folder, and worktrees with all that the project needs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 
 from nightrail.core.digest import ESCAPES
 from nightrail.core.errors import ConfigError
-from nightrail.core.graph import Step
+from nightrail.core.globs import WILDCARD, Globs
+from nightrail.core.graph import Step, nodes_of
+from nightrail.core.interlocks import searchable
 from nightrail.core.loop import Loop
 from nightrail.engine.hidden import hidden_folders, leaks
 from nightrail.journal.home import state_home
-from nightrail.workspace.editable import variables_for
+from nightrail.workspace.editable import turned, variables_for
 from nightrail.workspace.folder import Folder, list_ignored
 from nightrail.workspace.furniture import Supplies
 from nightrail.workspace.git import split
@@ -62,7 +64,7 @@ class Workshop:
         head = repository and (head or repository.git.line("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)))
         worktree.reset(tree, History(repository.common_dir, head) if repository and head and len(head) == 40 else None)
 
-    def furnish(self, worktree: Worktree, stopped: Callable[[], bool]) -> None:
+    def furnish(self, worktree: Worktree, base: str, stopped: Callable[[], bool]) -> None:
         """Leave in the worktree no ignored file but those that are carried, or that `setup` makes."""
 
         def run_setup(command: str) -> None:
@@ -72,7 +74,7 @@ class Workshop:
                 tail[:] = (tail + chunk)[-SETUP_TAIL_BYTES:]
 
             env = os.environ | self.variables(worktree) | {"NIGHTRAIL_NODE": "setup"}
-            argv, jail = ["/bin/sh", "-c", command], self.jail(worktree, None)
+            argv, jail = ["/bin/sh", "-c", self.command(worktree, command)], self.jail(worktree, None)
             ended = supervise(
                 argv, cwd=worktree.root, env=env, on_stdout=keep, timeout=SETUP_SECONDS, stopped=stopped, jail=jail
             )
@@ -82,8 +84,9 @@ class Workshop:
                 hint = (jail and refusal_hint(output)) or ""
                 raise SetupFailed(f"workspace.setup failed ({how}):\n{output}\n{hint}".strip())
 
-        if not worktree.furniture.is_sound(self.supplies):
-            worktree.furniture.install(self.supplies, run_setup)
+        on_work = worktree.tree != base
+        if not worktree.furniture.is_sound(self.supplies, on_work):
+            worktree.furniture.install(self.supplies, on_work, run_setup)
         worktree.swept = True
 
     def variables(self, folder: Folder) -> dict[str, str]:
@@ -91,8 +94,24 @@ class Workshop:
         if self.sandboxed or not isinstance(folder, Worktree):
             return {}
         if folder.top not in self._variables:
-            self._variables[folder.top] = variables_for(self.store.top, folder.top)
+            commands = [node.run for node in nodes_of(self.loop).values() if node.run]
+            self._variables[folder.top] = variables_for(self.store.top, folder.top, commands)
         return self._variables[folder.top]
+
+    def command(self, folder: Folder, command: str) -> str:
+        """A command that names the project by its full path means the folder that it is run in."""
+        return (
+            command if self.sandboxed or folder.top == self.store.top else turned(command, self.store.top, folder.top)
+        )
+
+    def env_files(self) -> Iterator[tuple[str, str]]:
+        """The env files of the user's own folder, with their text, whether or not a worktree would get them."""
+        store, globs = self.store, Globs(self.loop.rails.prod_env_files)
+        names = list(globs.patterns)
+        if store.repository and any(map(WILDCARD.search, names)):
+            untracked = split(store.repository.git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+            names += filter(globs.matches, [*map(store.outer, untracked), *list_ignored(store.repository.git, store)])
+        return ((name, searchable((store.root / name).read_bytes())) for name in names if (store.root / name).is_file())
 
     def jail(self, folder: Folder, step: Step | None) -> Jail | None:
         if not self.sandboxed:

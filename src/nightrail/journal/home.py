@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from nightrail.core.errors import NotFound
@@ -55,15 +56,20 @@ def new_run_id() -> str:
     return f"{time.strftime('%m%d')}-{os.urandom(3).hex()}"
 
 
-def list_runs(folder: Path) -> list[Path]:
+def list_runs(*folders: Path, minor: bool = True) -> list[Path]:
     """The runs that have begun, the one that was written to last first."""
-    journals = [(path.stat(), path.parent) for path in folder.glob(f"*/{JOURNAL}")]
-    return [run for status, run in sorted(journals, key=lambda each: -each[0].st_mtime_ns) if status.st_size]
+    found = []
+    for folder in filter(os.path.isdir, folders):
+        for name in os.listdir(folder):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                if (minor or not is_minor(name)) and (status := os.stat(f"{folder}/{name}/{JOURNAL}")).st_size:
+                    found.append((-status.st_mtime_ns, name, folder))
+    return [folder / name for _, name, folder in sorted(found)]
 
 
-def is_minor(run: Path) -> bool:
+def is_minor(run_id: str) -> bool:
     """A round's id and a doctor's have a third part. Neither is ever "the latest run"."""
-    return run.name.count("-") > 1
+    return run_id.count("-") > 1
 
 
 def find_run(root: Path, run_id: str | None = None) -> Path:
@@ -73,7 +79,7 @@ def find_run(root: Path, run_id: str | None = None) -> Path:
         return folder / run_id
     runs = list_runs(folder)
     fitting = [run for run in runs if (run_id or "") in run.name]
-    major = [run for run in fitting if not is_minor(run)]
+    major = [run for run in fitting if not is_minor(run.name)]
     matches = (major or fitting) if run_id else major[:1]
     if not (matches or run_id):
         raise NotFound(f"no run has been made in {root}. Start one with: nightrail run")

@@ -99,6 +99,18 @@ class Reader:
             self.offset, self.lines, self.crc, self._state = saved.offset, saved.lines, saved.crc, saved.state
 
 
+def last_events(path: Path, most_bytes: int) -> Iterator[AnyEvent]:
+    """The events at the end of a journal, for a view. Damage is for `Reader` to report."""
+    with path.open("rb", buffering=BLOCK) as file:
+        if file.seek(max(0, file.seek(0, 2) - most_bytes)):
+            file.readline()
+        for line in file:
+            try:
+                yield _decoder.decode(line)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                continue
+
+
 def _checkpoint_file(journal: Path) -> Path:
     return journal.with_name("checkpoint.json")
 

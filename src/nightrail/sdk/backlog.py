@@ -1,7 +1,8 @@
 """The backlog: adding items, and working through them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from nightrail.backlog.database import Database
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
     from nightrail.sdk.project import Place, Project, Source
 
 
+def open_backlog(cwd: "Place | None" = None) -> AbstractContextManager[Database]:
+    return backlog_at(root_of(cwd))
+
+
 @contextmanager
-def open_backlog(cwd: "Place | None" = None) -> Iterator[Database]:
-    """The project's backlog, with the items of a night that died put right."""
-    with Database(root_of(cwd)) as database:
+def backlog_at(root: Path) -> Iterator[Database]:
+    """A project's backlog, with the items of a night that died put right."""
+    with Database(root) as database:
         if Items(database).where("state = 'running' LIMIT 1"):
             from nightrail.backlog.door import Door
             from nightrail.backlog.keeper import Keeper
@@ -85,11 +90,15 @@ def work_with(
 
     from nightrail.backlog import work as night
     from nightrail.backlog.night import DEFAULT_JOBS, MOST_JOBS, Limits
+    from nightrail.push.announce import announcing
     from nightrail.sdk.blocking import result_in
 
     if (jobs is not None and not 1 <= jobs <= MOST_JOBS) or (rounds is not None and rounds < 1):
         raise ConfigError(f"jobs must be from 1 to {MOST_JOBS}, and rounds at least 1")
     limits = Limits(jobs or DEFAULT_JOBS, rounds)
     return result_in(
-        project.root, night.work(project.loop, project.root, project.origin, limits, replace(hooks, deadline=until))
+        project.root,
+        night.work(
+            project.loop, project.root, project.origin, limits, announcing(project.root, replace(hooks, deadline=until))
+        ),
     )

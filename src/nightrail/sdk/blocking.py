@@ -19,6 +19,7 @@ from nightrail.journal.home import JOURNAL, find_run, runs_folder
 from nightrail.journal.reader import Reader
 from nightrail.journal.result import Result, look_at, result_of
 from nightrail.journal.state import RunState
+from nightrail.push.announce import announcing
 from nightrail.sdk.project import Place, Project, Source, open_project, require_goal
 
 AgentFunction = Callable[[Request], str | Reply | Awaitable[str | Reply | None] | None]
@@ -66,6 +67,7 @@ def replay(run_id: str | None = None, loop: Source = None, **options: Unpack[Opt
 
 def run_with(hooks: Hooks, project: Project, commit: bool = False) -> Result:
     require_goal(project)
+    hooks = announcing(project.root, hooks)
     if not commit:
         return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks))
     from nightrail.backlog.commit import Committer
@@ -99,7 +101,7 @@ def resume_with(
         return validate(loop), project.origin
 
     root = root_of(cwd)
-    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, hooks))
+    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, announcing(root, hooks)))
 
 
 def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Source, goal: str | None) -> Result:
@@ -109,7 +111,10 @@ def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Sou
     origin = structs.replace(origin, goal=goal or origin.goal)
     project = open_project(source or origin.config or Saved.load(folder).loop, cwd, hooks.adapters, origin)
     require_goal(project)
-    return result_in(project.root, operations.replay(folder, project.loop, project.root, project.origin, hooks))
+    return result_in(
+        project.root,
+        operations.replay(folder, project.loop, project.root, project.origin, announcing(project.root, hooks)),
+    )
 
 
 def status(run_id: str | None = None, *, cwd: Place | None = None) -> Result:

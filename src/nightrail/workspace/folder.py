@@ -14,6 +14,7 @@ from nightrail.workspace.store import Store
 from nightrail.workspace.traits import Traits
 
 STATE_FOLDERS = (".nightrail", ".looprail", ".looply")
+NOTES = (".looprail/progress.md", ".nightrail/progress.md")
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 SNAPSHOT_TRIES = 3
 

@@ -21,16 +21,13 @@ from nightrail.workspace.folder import Folder
 from nightrail.workspace.git import GitError
 
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
+DEPENDENCIES = r"(^|/)(node_modules|\.?venv|vendor|\.bundle|\.yarn|\.pnp\.\w+|[^/]+\.egg-info)(/|$)"
 VOLATILE = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp"}  # tools write these as they run
 MANIFEST = (
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|Cargo\.toml"
-    r"|go\.(mod|sum)|pom\.xml|build\.gradle(\.kts)?|composer\.json|[^/]*\.lockb?|(requirements|constraints).*\.(txt|in))$"
+    r"|go\.(mod|sum)|[^/]*\.prisma|pom\.xml|build\.gradle(\.kts)?|composer\.json"
+    r"|[^/]*\.lockb?|(requirements|constraints).*\.(txt|in))$"
 )
-
-
-def has_manifest(paths: Iterable[str]) -> bool:
-    """Whether any of the files declares dependencies."""
-    return any(re.search(MANIFEST, path) for path in paths)
 
 
 class Supplies(NamedTuple):
@@ -63,27 +60,42 @@ class Furniture:
         self.folder, self._record = folder, record
         self.paths: list[str] = []
         self._key = self._tree = self._fingerprint = ""
+        self._on_work = False  # `setup` saw work that may never land
         with suppress(OSError, ValueError):
-            self.paths, self._key, self._tree, self._fingerprint = json.loads(record.read_bytes())
+            self.paths, self._key, self._tree, self._fingerprint, self._on_work = json.loads(record.read_bytes())
         folder.leave_out(self.paths)
 
-    def is_sound(self, supplies: Supplies) -> bool:
+    def make_way(self, tree: str) -> None:
+        """Before a checkout of `tree`, which may now track a path that was furniture."""
+        inner = [f":(literal){self.folder.store.inner(path)}" for path in self.paths]
+        if inner and self.folder.store.git.run("ls-tree", tree, "--", *inner):
+            self._clear()
+
+    def is_sound(self, supplies: Supplies, on_work: bool) -> bool:
         """Whether it is as it was installed, and still right for the tree that the worktree holds."""
         if self._key != supplies.key or self._fingerprint != fingerprint(self.folder.root, self.paths):
             return False
+        if not supplies.setup or self._tree == self.folder.tree:
+            return True
+        # What `setup` makes outside the dependency folders is generated or built, and could come from any file.
+        built = [path for path in self.paths if path not in supplies.copied and not re.search(DEPENDENCIES, path)]
         try:
-            return not (supplies.setup and has_manifest(self.folder.store.paths(self._tree, self.folder.tree)))
+            changed = self.folder.store.paths(self._tree, self.folder.tree)
         except GitError:
             return False  # the tree that it was made for has been pruned
+        return not (built or (self._on_work and not on_work) or any(re.search(MANIFEST, path) for path in changed))
 
-    def install(self, supplies: Supplies, run_setup: Callable[[str], None]) -> None:
-        folder, store, tree = self.folder, self.folder.store, self.folder.tree
+    def _clear(self) -> None:
         self._record.unlink(missing_ok=True)
         for path in self.paths:
-            if not under_a_link(folder.root, path):
-                remove(folder.root / path)
-        folder.let_in(self.paths)
+            if not under_a_link(self.folder.root, path):
+                remove(self.folder.root / path)
+        self.folder.let_in(self.paths)
         self.paths, self._key = [], ""
+
+    def install(self, supplies: Supplies, on_work: bool, run_setup: Callable[[str], None]) -> None:
+        folder, store, tree = self.folder, self.folder.store, self.folder.tree
+        self._clear()
         for path in supplies.copied:
             if (store.root / path).exists() and not (
                 os.path.lexists(folder.root / path) or under_a_link(folder.root, path)
@@ -102,7 +114,8 @@ class Furniture:
                 folder.assume(tree)
                 self._note([*made, *(entry.rstrip("/") for entry in folder.ignored() if "__pycache__" not in entry)])
         self._key, self._tree, self._fingerprint = supplies.key, tree, fingerprint(folder.root, self.paths)
-        replace_with(self._record, json.dumps([self.paths, self._key, self._tree, self._fingerprint]).encode())
+        self._on_work = on_work
+        replace_with(self._record, json.dumps([self.paths, self._key, tree, self._fingerprint, on_work]).encode())
 
     def _note(self, paths: Iterable[str]) -> None:
         self.paths = sorted({*self.paths, *paths})

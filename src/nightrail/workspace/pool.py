@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.workspace.files import remove
-from nightrail.workspace.folder import STATE_FOLDERS, Folder
+from nightrail.workspace.folder import NOTES, Folder
 from nightrail.workspace.furniture import Furniture
 from nightrail.workspace.store import Store
 
@@ -32,6 +32,7 @@ class Worktree(Folder):
         self.tenant.unlink(missing_ok=True)
         self.first_modes, self.empty_folders = {}, []
         self.snapshot() if self.tree else self.begin()
+        self.furniture.make_way(tree)
         self.checkout(tree)
         self.restore_modes(self.changed_modes())
         self.sweep(keep_notes=False)
@@ -40,7 +41,7 @@ class Worktree(Folder):
 
     def sweep(self, *, keep_notes: bool = True) -> None:
         """Remove all that is neither in the last snapshot nor furniture: ignored files and empty folders too."""
-        kept = [*self.furniture.paths, *(STATE_FOLDERS if keep_notes else ())]
+        kept = [*self.furniture.paths, *(NOTES if keep_notes else ())]
         escaped = (re.sub(r"([\\*?\[ !#])", r"\\\1", self.store.inner(path)) for path in kept)
         self.git.run("clean", "-ffdxq", *(f"--exclude=/{path}" for path in escaped))
         self.root.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,55 @@
+"""What to do next about a run, with the command for it."""
+
+import shlex
+from collections.abc import Iterator
+
+from nightrail.journal.result import Result
+from nightrail.journal.state import RunState
+
+MOST_LINES = 15
+
+
+def advice(state: RunState, result: Result) -> Iterator[str]:
+    run, rails = shlex.quote(result.run_id), state.loop.rails
+    resume = f"nightrail resume {run}"
+    more_passes = f"{resume} --max-iterations {max(rails.iteration_cap, result.iterations + 3)}"
+    if state.started.kind == "night":
+        yield (
+            "Follow it: nightrail status --watch" if result.status == "running" else "Read the report: nightrail report"
+        )
+        return
+    if state.started.kind != "run":
+        yield f"Read its work: nightrail diff {run}" if state.assignment.item else "See the backlog: nightrail items"
+        return
+    if result.commit:
+        yield f"It is committed: git show {result.commit[:10]}"
+        return
+    if result.commit_error:
+        yield from f"It is verified, but was not committed: {result.commit_error}".splitlines()[:MOST_LINES]
+    if state.undone:
+        yield "Nothing: the run was undone."
+        return
+    steps = {
+        "iterations": f"Give it more passes: {more_passes}",
+        "cost": f"Give it more money: {resume} --max-cost-usd {2 * max(rails.cost_cap, state.spend.total.dollars):.2f}",
+        "tokens": f"Give it more tokens: {resume} --max-tokens {2 * state.spend.total.tokens}",
+        "wall": f"Give it more time: {resume} --max-wall-minutes {2 * (rails.max_wall_minutes or 0):g}",
+        "stall": f"Give it a hint, or mend the cause yourself: {more_passes} --answer '...'",
+        "rail": f"The paths were put back. Widen the rail and start anew, or try again: {more_passes}",
+        "approval": f"Answer at a terminal: {resume}    Or approve: {resume} --yes",
+        "usage_limit": f"Go on when the window opens, or name a `fallback` agent: {resume}",
+        "auth": f"Mend the login, then: {resume}",
+        "config": f"Mend that, then: {resume}    After a change to the config, add: --file FILE",
+        "blocked": f"Make that change yourself, or widen the rails (then add --file FILE): {resume} --answer '...'",
+        "question": f"Answer it: {resume} --answer '...'",
+        "abort": f"Its work is kept: nightrail diff {run}" if state.dropped else "Mend that, then run again.",
+        "verified": f"Read the work: nightrail diff {run}" if result.files else "No file was changed.",
+    }
+    if result.status == "running":
+        yield f"Follow it: nightrail status {run} --watch"
+        return
+    yield steps.get(result.cause or "", f"Go on: {resume}")
+    if result.cause in ("iterations", "stall", "unmendable", "planning", "rail"):
+        yield f"Read what each node said: nightrail logs {run}"
+    if result.files:
+        yield f"Take it back: nightrail undo {run}"
