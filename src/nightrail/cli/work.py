@@ -75,12 +75,16 @@ def scan(lenses: tuple[str, ...], as_json: bool) -> int:
     from nightrail.backlog import scan as scanning
     from nightrail.cli.follow import attend
     from nightrail.cli.text import money, plain
+    from nightrail.push.announce import announcing
     from nightrail.sdk.blocking import result_in
     from nightrail.sdk.project import open_project
 
     project = open_project(None, None)
     (state, added), signal = attend(
-        lambda hooks: scanning.scan(project.loop, project.root, project.origin, lenses, hooks), as_json=as_json
+        lambda hooks: scanning.scan(
+            project.loop, project.root, project.origin, lenses, announcing(project.root, hooks)
+        ),
+        as_json=as_json,
     )
     result = result_in(project.root, state)
     whole = result.cause == "scanned" and all(node.status == "done" for node in result.nodes) and not state.alerts
