@@ -118,11 +118,13 @@ def test_state_is_private_and_outside_the_project(bare):
     assert bare.git("status", "--porcelain", "--ignored") == ""
 
 
-def test_completion_offers_commands_in_bash(bare):
+@pytest.mark.parametrize(("typed", "offered"), [("res", "resume"), ("retry ten", "tenant-column")])
+def test_completion_offers_commands_and_items_in_bash(bare, typed, offered):
+    bare.sh(*NIGHTRAIL, "add", "Tenant column")
     (bare.out / "nightrail").write_text(f'#!/bin/sh\nexec {" ".join(NIGHTRAIL)} "$@"')
     (bare.out / "nightrail").chmod(0o755)
-    script = 'PATH=$OUT:$PATH; eval "$(nightrail completion bash)"; COMP_WORDS=(nightrail res); COMP_CWORD=1; _nightrail_completion nightrail; echo $COMPREPLY'
-    assert bare.sh("bash", "-c", script) == "resume\n"
+    script = f'PATH=$OUT:$PATH; eval "$(nightrail completion bash)"; COMP_WORDS=(nightrail {typed}); COMP_CWORD={len(typed.split())}; _nightrail_completion nightrail; echo $COMPREPLY'
+    assert bare.sh("bash", "-c", script) == f"{offered}\n"
 
 
 class Terminal:

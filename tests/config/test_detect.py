@@ -33,13 +33,19 @@ def package(**scripts):
         ({"go.mod": "", "Makefile": "test:\n"}, ["go vet ./...", "go test ./..."]),
         ({"Cargo.toml": "[workspace]"}, ["cargo test --workspace"]),
         ({"Makefile": "test := 1\nall check: a\n"}, ["make check"]),
-        ({"Makefile": "test:\n", ".pre-commit-config.yaml": ""}, ["make test", "pre-commit run --all-files"]),
+        ({"Makefile": "test:\n", ".pre-commit-config.yaml": ""}, ["make test"]),
     ],
 )
 def test_checks_are_found(root, write, install, files, commands):
     install("uv", "poetry")
     write(files)
     assert [check.run for check in detect_checks(root)] == commands
+
+
+def test_pre_commit_is_a_check_where_it_is_installed(root, write, install):
+    install("pre-commit")
+    write([".pre-commit-config.yaml"])
+    assert [check.run for check in detect_checks(root)] == ["pre-commit run --all-files"]
 
 
 def test_a_pytest_that_python_cannot_import_is_called_by_name(root, write, install):

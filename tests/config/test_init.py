@@ -78,11 +78,11 @@ def test_rails_suit_the_project(run_init, write):
     others = [".env.example", "api/.env.local.sample", "node_modules/x/.env", "py/pyvenv.cfg", "py/.env", "src/env.ts"]
     railed = [".github/workflows/ci.yml", "shop/migrations/0001.py"]
     write([*env_files, *others, *railed, "tests/migrations/test_a.py", "shop/models.py"])
-    loop, _ = run_init()
+    loop, _ = run_init("--check", "make test")
     everything = [*env_files, *railed, *others, "tests/migrations/test_a.py", "shop/models.py"]
     assert list(filter(Globs(loop.rails.prod_env_files).matches, everything)) == env_files
     assert list(filter(Globs(loop.rails.forbidden_paths).matches, everything)) == env_files + railed
-    assert (loop.protect, loop.rails.prod_patterns) == ("tests", PROD_PATTERNS)
+    assert (loop.protect, loop.rails.prod_patterns) == ("existing-tests", PROD_PATTERNS)
     assert "shop/migrations/" not in run_init("--force", "--template", "build-app")[0].rails.forbidden_paths
 
 

@@ -46,7 +46,10 @@ def preflight(
         # A program named by its path may be one that a red check before it would have built.
         program = (graph[failure.source].node.run or "").split()[0]
         if "/" not in program or graph.ancestors[failure.source].isdisjoint(red):
-            cure = "It runs in a clean checkout: commit what it needs, or set workspace.setup or workspace.carry."
+            cure = (
+                "It runs in a clean checkout. Commit what it needs, or have git ignore it (an ignored .venv or "
+                "node_modules is carried along), or set workspace.setup or workspace.carry."
+            )
             return Ending("config", f'the check "{failure.source}" cannot start. {cure}\n{failure.text}')
     return red
 

@@ -15,7 +15,7 @@ def command(context: click.Context, shell: str | None) -> None:
     """Print the completion script for a shell.
 
     \b
-    bash, zsh:  eval "$(nightrail completion)"
+    bash, zsh:  eval "$(nightrail completion)"    (in zsh, after compinit)
     fish:       nightrail completion | source
     """
     completion = get_completion_class(shell or os.path.basename(os.environ.get("SHELL", "")))

@@ -8,13 +8,20 @@ import click
 
 from nightrail.backlog.decisions import Decisions, local_actor, require_human
 from nightrail.backlog.door import Door, moment_of
-from nightrail.backlog.items import Item
+from nightrail.backlog.items import Item, Items
 from nightrail.cli.text import badge, json_option, one_line, print_json
 from nightrail.core.errors import NightrailError
 from nightrail.sdk.backlog import open_backlog
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-item_argument = click.argument("item")
+
+
+def _item_ids(_context: object, _parameter: object, typed: str) -> list[str]:
+    with open_backlog() as database:
+        return [item.id for item in Items(database).listed() if item.state != "done" and item.id.startswith(typed)]
+
+
+item_argument = click.argument("item", shell_complete=_item_ids)
 
 
 def _decide(verb: str, decision: Callable[[Decisions], Item], as_json: bool) -> None:

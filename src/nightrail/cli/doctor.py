@@ -102,7 +102,7 @@ def _logins(agents: dict[str, Agent]) -> Iterator[Finding]:
 
 
 def _trial(project: "Project") -> Iterator[Finding]:
-    from nightrail.engine.trial import try_in_place
+    from nightrail.engine.trial import failures_in, try_in_place
 
     state = try_in_place(project.loop, project.root, project.origin)
     assert state.ended
@@ -114,13 +114,16 @@ def _trial(project: "Project") -> Iterator[Finding]:
         yield Finding("ABORT", "interlocks", f"{state.ended.reason} (code {state.ended.abort_code}){paths}")
         return
     yield Finding("ok", "interlocks", "none is crossed")
+    unstartable = {failure.source for failure in failures_in(state) if failure.cannot_start}
     for name, result in state.results.items():
         if result.verdict and result.verdict.status == "pass":
             yield Finding("ok", f"check {name}", f"passes, in {result.duration_ms / 1000:.1f} s")
         elif result.verdict:
-            tail = result.reply.splitlines()[-12:]
-            yield Finding(
-                "fault", f"check {name}", "\n".join([f"is red before any work: {result.verdict.evidence}", *tail])
-            )
+            if name in unstartable:
+                fault, cure = "cannot start", "No agent can mend that. Install its program, or change the check."
+            else:
+                fault, cure = "is red before any work", "If mending that is the goal, go on: nightrail run"
+            lines = [f"{fault}: {result.verdict.evidence}", *result.reply.splitlines()[-12:], cure]
+            yield Finding("fault", f"check {name}", "\n".join(lines))
     if state.ended.cause in ("config", "error", "wall"):
         yield Finding("fault", "checks", state.ended.reason)

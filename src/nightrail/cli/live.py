@@ -1,8 +1,10 @@
 """The live view of a run, for a terminal: what is at work now, and time and spend against the budget."""
 
+import os
+import termios
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TextIO
 
 from rich.console import Console, Group
@@ -17,6 +19,20 @@ from nightrail.cli.text import dollars, duration, money, one_line
 from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
 from nightrail.journal.result import Cost, cost_fields
 from nightrail.journal.state import RunState
+
+
+@contextmanager
+def _no_echo_of_control_keys(console: Console) -> Iterator[None]:
+    """An echoed ^C can wrap the last row, which the redraw then leaves behind."""
+    terminal = console.file.fileno()
+    with ExitStack() as stack:
+        with suppress(OSError, termios.error):
+            if os.tcgetpgrp(terminal) == os.getpgrp():  # a background job that sets the terminal is stopped
+                before = termios.tcgetattr(terminal)
+                termios.tcsetattr(terminal, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHOCTL, *before[4:]])
+                stack.enter_context(suppress(termios.error))  # the terminal may have closed by then
+                stack.callback(termios.tcsetattr, terminal, termios.TCSANOW, before)
+        yield
 
 
 class LiveView:
@@ -39,7 +55,7 @@ class LiveView:
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        with self._live:
+        with _no_echo_of_control_keys(self._live.console), self._live:
             yield
 
     @contextmanager

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 
 from nightrail.backlog import inbox
+from nightrail.backlog.items import Items
 from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
@@ -45,6 +46,14 @@ def _row(each: inbox.Waiting) -> Row:
     )
 
 
+def _way_on(root: str, result: Result) -> str:
+    if result.cause in ("config", "auth", "abort"):
+        return "Mend what stopped the night, and then:"
+    with backlog_at(Path(root)) as database:
+        any_ready = Items(database).where("state = 'ready' LIMIT 1")
+    return "Go on with the backlog:" if any_ready else "No item is ready. Settle what waits for you, and then:"
+
+
 def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
     rounds, branch = state.rounds, state.loop.backlog.branch
     landed = [Row(f"{each.commit[:10]}  {each.item}: {each.title}") for each in rounds if each.commit]
@@ -62,7 +71,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
     if result.status == "running":
         steps.append(Row("Follow it:", ("nightrail status --watch",)))
     elif not result.verified:
-        steps.append(Row("Go on with the backlog:", ("nightrail work",)))
+        steps.append(Row(_way_on(state.started.root, result), ("nightrail work",)))
     return [
         ("Waiting for you", waiting(state.started.root)),
         (

@@ -20,6 +20,7 @@ def report(state: RunState, result: Result) -> str:
 
         return night_report(state, result)
     title = "ABORT" if result.status == "aborted" else result.status.upper()
+    title = f"UNDONE, was {title}" if state.undone else title
     code = f" (code {result.abort_code})" if result.status == "aborted" else ""
     reason = textwrap.indent(plain(result.reason), " " * (len(title) + 2)).lstrip()
     lines = [f"{click.style(title, fg=colour_of(result.status), bold=True)}  {reason}{code}"]
@@ -33,7 +34,7 @@ def report(state: RunState, result: Result) -> str:
         ("Verdicts", _verdicts(result)),
         ("Still failing", _failures(state)),
         ("Gaps that the reviews named", [one_line(f"[{gap.node}] {gap.gap}", 400) for gap in result.gaps]),
-        ("Files changed", _some(result.files)),
+        ("Files taken back" if state.undone else "Files changed", _some(result.files)),
         ("Put back, and kept in a snapshot", _dropped(state)),
         ("Warnings", [one_line(alert.message, 600) for alert in state.alerts if alert.code != "gate-abort"]),
         ("Cost by agent", cost_rows(result.agents)),

@@ -20,7 +20,18 @@ COLOURS = {
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value, and all else on stderr.")
-run_argument = click.argument("run_id", metavar="[RUN]", required=False)
+
+
+def _run_ids(_context: object, _parameter: object, typed: str) -> list[str]:
+    from nightrail.cli.runs import project_root
+    from nightrail.journal.home import list_runs, runs_folder
+
+    return [
+        run.name for run in list_runs(runs_folder(project_root()), minor="-" in typed[5:]) if run.name.startswith(typed)
+    ]
+
+
+run_argument = click.argument("run_id", metavar="[RUN]", required=False, shell_complete=_run_ids)
 
 
 def plain(text: str) -> str:

@@ -36,7 +36,10 @@ def detect_checks(root: Path) -> list[Check]:
     if not any(map(runs_tests, checks)):
         checks += _make(root)
     if (root / ".pre-commit-config.yaml").is_file():
-        checks.append(Check(name="pre-commit", run=f"{python_tool(root, 'pre-commit')} run --all-files"))
+        tool = python_tool(root, "pre-commit")
+        # Many projects run it only in CI.
+        if tool != "pre-commit" or shutil.which(tool):
+            checks.append(Check(name="pre-commit", run=f"{tool} run --all-files"))
     return checks
 
 

@@ -1,4 +1,4 @@
-"""The text of a new config."""
+"""The text of a new config, laid out as formatters leave it: the project's own checks may judge this file too."""
 
 import re
 import sys
@@ -14,8 +14,9 @@ from nightrail.core.graph import check_names
 from nightrail.core.loop import DEFAULT_MAX_COST_USD, Agent, Check, Loop, Rails
 
 # Words that no version of YAML reads as anything but text.
-_BARE = re.compile(r"(?!(?:true|false|null|yes|no|on|off|y|n)\Z)[a-z][a-z0-9_-]*")
-_WIDTH = 100
+_BARE = re.compile(
+    r"(?i)(?!(?:true|false|null|yes|no|on|off|y|n|\.inf|\.nan)\Z)[./]*[a-z](?:[\w./=,;()'?*&|-]| (?=\S))*", re.ASCII
+)
 
 
 class Choices(NamedTuple):
@@ -35,32 +36,34 @@ def starter_config(choices: Choices) -> str:
 def _goal(choices: Choices) -> Iterator[str]:
     yield f"# {choices.template.summary}."
     yield "# `nightrail lint` checks this file, `nightrail doctor` tries it, and `nightrail run` runs it."
-    yield f"goal: {_yaml(choices.goal)}" if choices.goal else f"goal:  # {choices.template.question}"
+    yield f"goal: {_yaml(choices.goal)}" if choices.goal else f"goal: # {choices.template.question}"
 
 
 def _agents(choices: Choices) -> Iterator[str]:
     yield "agents:"
-    yield f"  worker: {_yaml(msgspec.to_builtins(choices.worker))}"
-    yield f"  prover: {_yaml(msgspec.to_builtins(choices.reviewer))}  # reviews the work, and cannot edit it"
+    yield from _block("worker", msgspec.to_builtins(choices.worker), "  ")
+    yield "  # It reviews the work, and cannot edit it."
+    yield from _block("prover", msgspec.to_builtins(choices.reviewer), "  ")
 
 
 def _checks(choices: Choices) -> Iterator[str]:
     if choices.checks:
-        yield "checks:  # in order, stopping at the first failure"
-        yield from (f"  - {_yaml({'name': check.name, 'run': check.run})}" for check in choices.checks)
+        yield "# In order, stopping at the first failure."
+        yield "checks:"
+        for check in choices.checks:
+            first, *rest = (*_block("name", check.name), *_block("run", check.run))
+            yield from (f"  - {first}", *(f"    {line}" for line in rest))
     elif choices.template.checks is None:
-        yield "checks:  # none was found, so only the review judges the work. Add yours:"
-        yield '  # - {name: test, run: "make test"}'
+        yield "# No check was found, so only the review judges the work. Add yours:"
+        yield "# checks:"
+        yield "#   - run: make test"
 
 
 def _graph(choices: Choices) -> Iterator[str]:
     # The default graph ends in a judge, which the linter wants to be another model than the worker's.
     if choices.template.suits_default_graph and choices.worker != choices.reviewer:
         return
-    yield "graph:"
-    for name, keys in choices.template.graph.items():
-        yield f"  {name}:"
-        yield from (f"    {key}: {_yaml(value)}" for key, value in _after_checks(keys, choices).items())
+    yield from _block("graph", {name: _after_checks(keys, choices) for name, keys in choices.template.graph.items()})
 
 
 def _after_checks(keys: Keys, choices: Choices) -> Keys:
@@ -74,9 +77,11 @@ def _protection(choices: Choices) -> Iterator[str]:
     protect = choices.template.protect
     # With no tests yet, the work must be free to set up a test runner.
     if protect != "existing-tests" or choices.checks:
-        yield f"protect: {_yaml(protect)}  # a pass that changes these files fails"
+        yield "# A pass that changes these files fails."
+        yield from _block("protect", protect)
     if choices.template.checks is None:
-        yield "no_weaker_tests: true  # a pass that removes assertions or skips tests fails"
+        yield "# A pass that removes assertions or skips tests fails."
+        yield "no_weaker_tests: true"
 
 
 def _rails(choices: Choices) -> Iterator[str]:
@@ -88,24 +93,31 @@ def _rails(choices: Choices) -> Iterator[str]:
     yield "  # A change to one of these aborts the run."
     yield from _paths("forbidden_paths", forbidden)
     yield "  # So does one of these patterns, in an env file or in the environment."
-    yield f"  prod_patterns: {_yaml(PROD_PATTERNS)}"
+    yield from _block("prod_patterns", PROD_PATTERNS, "  ")
     yield from _paths("prod_env_files", [*Rails().prod_env_files, *found.env_files])
 
 
-def _paths(key: str, paths: list[str]) -> list[str]:
-    globs = list(dict.fromkeys(map(as_glob, paths)))
-    line = f"  {key}: {_yaml(globs)}"
-    return [line] if len(line) <= _WIDTH else [f"  {key}:", *(f"    - {_yaml(glob)}" for glob in globs)]
+def _paths(key: str, paths: list[str]) -> Iterator[str]:
+    return _block(key, list(dict.fromkeys(map(as_glob, paths))), "  ")
+
+
+def _block(key: str, value: object, indent: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        yield f"{indent}{key}:"
+        for name, each in value.items():
+            yield from _block(name, each, f"{indent}  ")
+    elif isinstance(value, list) and value:
+        yield f"{indent}{key}:"
+        yield from (f"{indent}  - {_yaml(each)}" for each in value)
+    elif value is not None:
+        yield f"{indent}{key}: {_yaml(value)}"
 
 
 def _yaml(value: object) -> str:
-    """A value on one line."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items() if item is not None) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
+    """A value on one line. Quotes are avoided, since formatters differ on which to use."""
     if not isinstance(value, str):
         return str(value).lower()
     if _BARE.fullmatch(value):
         return value
-    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
+    style = "'" if '"' in value and "'" not in value and value.isprintable() else '"'
+    return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=sys.maxsize).strip()

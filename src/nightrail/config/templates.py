@@ -36,7 +36,7 @@ TEMPLATES = {
             "implement": {"role": "executor", "agent": "worker"},
             "prove": _critic("implement", "Fail a change that suits the tests but leaves the fault.", blind=True),
         },
-        protect="tests",
+        protect="existing-tests",  # the same file serves the backlog, whose items bring tests
         suits_default_graph=True,
     ),
     "refactor": Template(

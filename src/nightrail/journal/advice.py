@@ -12,6 +12,8 @@ MOST_LINES = 15
 def advice(state: RunState, result: Result) -> Iterator[str]:
     run, rails = shlex.quote(result.run_id), state.loop.rails
     resume = f"nightrail resume {run}"
+    config = state.started.origin.config
+    reloaded = f"{resume} --file {shlex.quote(config)}" if config else resume  # else the run keeps its first definition
     more_passes = f"{resume} --max-iterations {max(rails.iteration_cap, result.iterations + 3)}"
     if state.started.kind == "night":
         yield (
@@ -39,7 +41,7 @@ def advice(state: RunState, result: Result) -> Iterator[str]:
         "approval": f"Answer at a terminal: {resume}    Or approve: {resume} --yes",
         "usage_limit": f"Go on when the window opens, or name a `fallback` agent: {resume}",
         "auth": f"Mend the login, then: {resume}",
-        "config": f"Mend that, then: {resume}    After a change to the config, add: --file FILE",
+        "config": f"Mend that, then: {reloaded}",
         "blocked": f"Make that change yourself, or widen the rails (then add --file FILE): {resume} --answer '...'",
         "question": f"Answer it: {resume} --answer '...'",
         "abort": f"Its work is kept: nightrail diff {run}" if state.dropped else "Mend that, then run again.",
