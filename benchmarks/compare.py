@@ -7,6 +7,7 @@ import argparse
 import json
 import shlex
 import statistics
+import subprocess
 import sys
 import time
 from functools import partial
@@ -16,6 +17,13 @@ from bench import Bench
 
 PASS = "echo 'VERDICT: pass'; echo 'EVIDENCE: fine'"
 FIX = {"role": "executor", "agent": "worker"}
+SDK = """
+import time, nightrail
+for _ in range(6):
+    began = time.perf_counter()
+    assert nightrail.run().verified
+    print(time.perf_counter() - began)
+"""
 
 
 def check(run, after="fix"):
@@ -57,6 +65,17 @@ def lint(bench):
 def loop(bench):
     three_nodes(bench)
     return {"seconds, first run": bench.time("run").seconds, "seconds, repeat run": bench.time("run").seconds}
+
+
+def sdk(bench):
+    """nightrail's alone: the same loop, six times in one process."""
+    if not bench.is_nightrail:
+        return {}
+    three_nodes(bench)
+    first, *later = map(
+        float, subprocess.check_output([sys.executable, "-c", SDK], env=bench.env, cwd=bench.root).split()
+    )
+    return {"seconds, first call": first, "seconds, later calls": statistics.median(later)}
 
 
 def status(bench):
@@ -101,6 +120,16 @@ def night(bench, count, agent="true", check_command="true", jobs=()):
     return {"seconds": measure.seconds, "MiB": measure.mebibytes}
 
 
+def long_night(bench):
+    """nightrail's alone: whether a round costs as much at the end of a night as at its start."""
+    if not bench.is_nightrail:
+        return {}
+    measures = night(bench, 500)
+    events = (json.loads(line) for path in bench.home.rglob("journal.jsonl") for line in path.read_text().splitlines())
+    ends = sorted(event["ts"] / 1000 for event in events if event["type"] == "round.ended")
+    return measures | {"seconds, first 100": ends[100] - ends[0], "seconds, last 100": ends[-1] - ends[-101]}
+
+
 def items(bench):
     """nightrail's alone."""
     if not bench.is_nightrail:
@@ -118,13 +147,14 @@ WORKLOADS = {
     "branches-writers": partial(branches, role="executor"),
     "lint": lint,
     "loop": loop,
+    "sdk": sdk,
     "status": status,
     "flood": flood,
     "files-20k": partial(files, count=20_000),
     "files-200k": partial(files, count=200_000),
     "night-8": partial(night, count=8, agent="sleep 2", check_command="sleep 0.3", jobs=("--jobs", "8")),
     "night-100": partial(night, count=100),
-    "night-500": partial(night, count=500),
+    "night-500": long_night,
     "items-10k": items,
 }
 
