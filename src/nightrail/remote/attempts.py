@@ -1,13 +1,17 @@
 """Each time that a run's nodes ran, from the end of its journal."""
 
+import hashlib
 import os
 from pathlib import Path
 
 from msgspec import Struct
 
 from nightrail.core import events as ev
+from nightrail.core.graph import Graph
 from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.journal.home import workspace_folder
 from nightrail.journal.reader import last_events
+from nightrail.journal.state import RunState
 
 TAIL_BYTES = 4 << 20
 MOST_ATTEMPTS = 500
@@ -85,12 +89,23 @@ class History:
             attempt = self._open.popitem()[1]
             attempt.status, attempt.evidence = "void", "it was cut off"
 
-    def texts(self, seq: int) -> Texts | None:
+    def texts(self, seq: int, check_log: Path | None = None) -> Texts | None:
         if all(attempt.seq != seq for attempt in self.attempts):
             return None
         end, call = self._ends.get(seq), max(self._usage.get(seq, [0]))
-        log = Path(end.log) if end and end.log else self._calls_folder / f"{call}.log"
+        log = Path(end.log) if end and end.log else check_log or self._calls_folder / f"{call}.log"
         return Texts(_end_of(self._calls_folder / str(call) / "prompt"), end.reply if end else "", _end_of(log))
+
+
+def running_check_log(state: RunState, run_folder: Path, seq: int) -> Path | None:
+    """The journal names a check's log only when it ends, so this must agree with `engine.checks.run_command`."""
+    for started in state.running.values():
+        if started.seq == seq and started.role == "tester":
+            node = Graph.of(state.loop)[started.node].node
+            name = hashlib.sha256(f"{state.assignment.item}\0{started.node}\0{node.run}\0{state.tree}".encode())
+            folder = run_folder if node.hidden else workspace_folder(Path(state.started.root)) / "logs"
+            return folder / f"{name.hexdigest()[:16]}.log"
+    return None
 
 
 def _end_of(path: Path) -> str:
