@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from nightrail.sdk.backlog import add, items, work
     from nightrail.sdk.blocking import replay, resume, run, status, undo
     from nightrail.sdk.concurrent import areplay, aresume, arun, astream, awork, stream
+    from nightrail.sdk.evidence import verify
 
 __all__ = [
     "Adapter",
@@ -74,13 +75,14 @@ __all__ = [
     "status",
     "stream",
     "undo",
+    "verify",
     "work",
 ]  # fmt: skip
 
 # Cheapest first: a name comes from the first of these that has it.
 _MODULES = (
     "core.errors", "core.usage", "core.loop", "config.load", "config.lint", "agents.base", "agents.mock",
-    "journal.result", "sdk.backlog", "engine.context", "sdk.blocking", "sdk.concurrent",
+    "journal.result", "sdk.backlog", "engine.context", "sdk.blocking", "sdk.concurrent", "sdk.evidence",
 )  # fmt: skip
 
 
