@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import click
+from msgspec import to_builtins
 
 from nightrail.cli.lines import line_for
 from nightrail.cli.report import report
-from nightrail.cli.text import print_json
+from nightrail.cli.text import plain, print_json
 from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
 from nightrail.engine.context import Approval, Approver, Hooks, Stop
 from nightrail.journal.result import Result
@@ -18,6 +19,7 @@ from nightrail.journal.state import RunState
 
 if TYPE_CHECKING:
     from nightrail.cli.live import LiveView
+    from nightrail.github.proposals import Proposal, Proposer
 
 T = TypeVar("T")
 
@@ -107,10 +109,31 @@ def _at_the_terminal(view: "PlainView | LiveView") -> Approver:
     return approve
 
 
-def follow(operation: Callable[[Hooks], Result], *, as_json: bool, **manner: bool) -> int:
+def follow(
+    operation: Callable[[Hooks], Result], proposer: "Proposer | None" = None, *, as_json: bool, **manner: bool
+) -> int:
     states: list[RunState] = []
-    result, signalled = attend(operation, as_json=as_json, on_state=states.append, **manner)
+    if proposer:
+        click.echo(plain(proposer.notice), err=True)
+    (result, hooks), signalled = attend(
+        lambda hooks: (operation(hooks), hooks), as_json=as_json, on_state=states.append, **manner
+    )
     click.echo(f"\n{report(states[0], result)}", err=as_json)
+    proposal = _propose(proposer, states[0], result, hooks, as_json) if proposer and not signalled else None
     if as_json:
-        print_json(result)
-    return signalled or (0 if result.verified and not result.commit_error else 2)
+        print_json(to_builtins(result) | to_builtins(proposal) if proposal else result)
+    undelivered = result.commit_error or (proposal and proposal.pr_error)
+    return signalled or (0 if result.verified and not undelivered else 2)
+
+
+def _propose(proposer: "Proposer", state: RunState, result: Result, hooks: Hooks, err: bool) -> "Proposal":
+    from nightrail.github.proposals import propose
+
+    proposal = propose(proposer, state, result, hooks)
+    if proposal.pr:
+        words = f"Pull request: {proposal.pr}"
+    else:
+        words = f"No pull request: {proposal.pr_error or 'there is no new verified work.'}"
+        words += f"\nThe verified work is on your branch {proposal.branch}." if proposal.branch else ""
+    click.echo(f"\n{plain(words)}", err=err)
+    return proposal

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nightrail.cli.run import detach_option, warn, yes_option
+from nightrail.cli.run import detach_option, pr_option, warn, yes_option
 from nightrail.cli.text import count, json_option, print_json, run_argument
 
 STOP_PATIENCE_SECONDS = 30
@@ -29,6 +29,7 @@ def night_options(command: Callable[..., int]) -> Callable[..., int]:
     for option in (
         json_option,
         detach_option,
+        pr_option,
         yes_option,
         click.option("--until", metavar="HH:MM", callback=_next_time, help="Stop then. Unfinished work is kept."),
         click.option("--rounds", type=click.IntRange(min=1), help="Make at most so many rounds."),
@@ -38,14 +39,19 @@ def night_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-def _work(file: str | None, jobs: int | None, rounds: int | None, until: float | None, **manner: Any) -> int:
+def _work(file: str | None, jobs: int | None, rounds: int | None, until: float | None, pr: bool, **manner: Any) -> int:
     from nightrail.cli.follow import follow
     from nightrail.sdk.backlog import work_with
     from nightrail.sdk.project import open_project
 
     project = open_project(file, None)
     warn(project)
-    return follow(lambda hooks: work_with(hooks, project, jobs, rounds, until), attended=False, **manner)
+    proposer = None
+    if pr:
+        from nightrail.github.proposals import NightProposer
+
+        proposer = NightProposer(project.root, project.loop.backlog.branch)
+    return follow(lambda hooks: work_with(hooks, project, jobs, rounds, until), proposer, attended=False, **manner)
 
 
 @click.command("work")
