@@ -14,11 +14,13 @@ BUILD_OUTPUT = {"build", "coverage", "dist", "htmlcov", "target", ".next", ".nux
 INSTRUCTION_FILES = {
     "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".mcp.json",
     ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json",
+    ".geminiignore", "CONTEXT.md", "opencode.json", "opencode.jsonc",
 }  # fmt: skip
 SETTINGS = (
     *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "agents", "commands", "hooks", "rules")),
     *(f".github/{name}" for name in ("copilot-instructions.md", "agents", "copilot", "hooks", "instructions")),
-    *(".claude/skills", ".github/skills", ".github/mcp.json", ".agents", ".codex", ".gemini"),
+    *(".claude/skills", ".github/skills", ".github/mcp.json", ".agents", ".codex", ".gemini", ".opencode", ".agent"),
+    *(f"{at}/{name}" for at in ("_agent", "_agents") for name in ("rules", "skills", "hooks.json", "mcp_config.json")),
 )
 
 
