@@ -11,6 +11,7 @@ from nightrail.agents.registry import get_adapter
 from nightrail.core.loop import Agent
 
 PROGRAMS = {"claude-code": "claude", "codex": "codex", "copilot-cli": "copilot", "aider": "aider"}
+PROGRAMS |= {"gemini": "gemini", "opencode": "opencode", "antigravity": "agy"}
 PRELUDE = """#!{python}
 import json, os, pathlib, signal, sys, time
 signal.signal(signal.SIGINT, lambda *_: os._exit(130))

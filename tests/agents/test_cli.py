@@ -13,7 +13,7 @@ every_cli = pytest.mark.parametrize("adapter", PROGRAMS)
 @every_cli
 def test_a_missing_program_names_its_installer(caller, adapter):
     fault = caller.call(adapter).fault
-    assert (fault.kind, " install " in fault.message) == ("config", True)
+    assert (fault.kind, "install" in fault.message) == ("config", True)
     assert "not installed" in get_adapter(adapter).login_fault(caller.agent(adapter))
 
 
@@ -31,7 +31,13 @@ def test_a_refused_flag_is_a_config_fault(caller, adapter):
 
 
 @pytest.mark.parametrize(
-    ("adapter", "variable"), [("codex", "CODEX_API_KEY"), ("copilot-cli", "GH_TOKEN"), ("aider", "OPENAI_API_KEY")]
+    ("adapter", "variable"),
+    [
+        ("gemini", "GEMINI_API_KEY"),
+        ("codex", "CODEX_API_KEY"),
+        ("copilot-cli", "GH_TOKEN"),
+        ("aider", "OPENAI_API_KEY"),
+    ],
 )
 def test_a_key_in_the_environment_is_a_login(caller, monkeypatch, adapter, variable):
     monkeypatch.setattr("os.environ", {})

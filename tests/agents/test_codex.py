@@ -69,7 +69,7 @@ def test_the_retries_before_it_gives_up_on_websockets_do_not_count(caller):
 
 
 def test_a_long_silent_wait_after_a_429_is_cut_short(caller, monkeypatch):
-    monkeypatch.setattr(codex, "LONGEST_SILENCE_AFTER_429", 0.1)
+    monkeypatch.setattr("nightrail.agents.cli.LONGEST_SILENCE_AFTER_429", 0.1)
     assert caller.play("codex", [retry("last status: 429")], "time.sleep(60)").fault.kind == "rate_limit"
 
 

@@ -46,7 +46,7 @@ def main(path):
         reply = get_adapter(agent.adapter).call(request, watch)
         replies.append(reply)
         session = reply.session
-    sys.stdout.buffer.write(msgspec.json.encode(replies))
+    sys.stdout.buffer.write(msgspec.json.encode([msgspec.structs.replace(each, session=None) for each in replies]))
 
 
 if __name__ == "__main__":

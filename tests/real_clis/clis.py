@@ -1,5 +1,6 @@
 """For each real CLI: how to point it at the scripted server, and what its model must send to use a tool."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,13 +19,18 @@ ENV = {
     "COPILOT_PROVIDER_API_KEY": KEY,
     "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
     "COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "500000",
+    "GEMINI_API_KEY": KEY,
+    "GOOGLE_GEMINI_BASE_URL": URL,
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "OPENAI_API_BASE": f"{URL}/v1",
     "OPENAI_API_KEY": KEY,
+    "OPENCODE_DISABLE_MODELS_FETCH": "true",
 }
 HOME_FILES = {
     ".gitconfig": "[user]\nname = Test\nemail = test@example.invalid\n",
     ".aider/caches/model_prices_and_context_window.json": '{"none": {}}',  # or it tries to download one
+    ".config/opencode/opencode.json": json.dumps({"provider": {"anthropic": {"options": {"baseURL": f"{URL}/v1"}}}}),
+    ".gemini/settings.json": '// mine\n{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}}',
     ".codex/config.toml": f"""
 model_provider = "scripted"
 check_for_update_on_startup = false
@@ -96,6 +102,24 @@ AIDER = Cli(
     lambda path: [{"text": f"src/{path.name}\n```\n<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\n```\n"}],
     None,
     (2.5, 1.25, 10),
+    reports_dollars=True,
+)
+GEMINI = Cli(
+    "gemini",
+    "gemini",
+    "gemini-3.1-pro-preview",
+    lambda path: [{"tool": "write_file", "args": {"file_path": str(path), "content": "new\n"}}, DONE],
+    lambda command: {"tool": "run_shell_command", "args": {"command": command}},
+    (2, 0.2, 12),
+    reports_dollars=False,
+)
+OPENCODE = Cli(
+    "opencode",
+    "opencode",
+    "anthropic/claude-sonnet-4-6",
+    lambda path: [{"tool": "write", "args": {"filePath": str(path), "content": "new\n"}}, DONE],
+    lambda command: {"tool": "bash", "args": {"command": command, "description": "run it"}},
+    (3, 0.3, 15),
     reports_dollars=True,
 )
 ALL = [CLAUDE, CODEX, COPILOT, AIDER]

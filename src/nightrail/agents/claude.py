@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.claude_meter import ClaudeMeter
-from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, status_kind, succeeds, tool_use
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, succeeds, tool_use
 from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.error_text import status_kind
 from nightrail.agents.lines import Event
 from nightrail.agents.pricing import amount
 from nightrail.agents.reply_text import bounded

@@ -1,9 +1,11 @@
-"""What the four coding CLIs have in common."""
+"""What the coding CLIs have in common."""
 
 import os
 import re
 import tempfile
+import time
 from abc import abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,9 +20,14 @@ from nightrail.workspace.places import find_program
 from nightrail.workspace.process import Exit, supervise
 
 MOST_FAILED_REQUESTS = 4  # in a row. The CLIs would go on for minutes; the engine has a fallback.
+# Some obey any Retry-After in silence, and are silent too during the slow call that may follow a short one.
+LONGEST_SILENCE_AFTER_429 = 120.0
 _NO_CREDIT = r"(?i)insufficient_quota|exceeded your current quota|quota exceeded\. check|credit balance is too low"
-_BAD_FLAG = r"(?i)unknown option|unexpected argument|unrecognized arguments|invalid (value|choice)|is invalid"
-_TOOL_SUBJECTS = ("command", "file_path", "path", "pattern", "url", "query", "description")
+_BAD_FLAG = (
+    r"(?i)unknown (option|argument)|unexpected argument|unrecognized arguments|invalid (value|choice)|is invalid"
+    r"|provided but not defined"
+)
+_TOOL_SUBJECTS = ("command", "CommandLine", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 
 
 class CliCall(Call):
@@ -32,6 +39,7 @@ class CliCall(Call):
     def __init__(self, request: Request, watch: Watch) -> None:
         super().__init__(request, watch)
         self.failures = 0
+        self.limited: tuple[float, Fault] | None = None  # since when it has been waiting out a 429
 
     @classmethod
     @abstractmethod
@@ -43,6 +51,14 @@ class CliCall(Call):
 
     def jail(self) -> Jail | None:
         return self.request.jail and self.confine(self.request.jail)
+
+    def housed(self) -> AbstractContextManager[object]:
+        """Holds whatever the CLI needs on disk only while it runs."""
+        return nullcontext()
+
+    def execute(self) -> Exit:
+        with self.housed():
+            return super().execute()
 
     @property
     def preset(self) -> Preset:
@@ -58,6 +74,9 @@ class CliCall(Call):
         if self.request.read_only or not isinstance(permissions, Permissions):
             return []
         return permissions.raw.get(self.adapter, [])
+
+    def raw_has(self, *names: str) -> bool:
+        return any(flag.partition("=")[0] in names for flag in self.raw_flags)
 
     @property
     def model_flags(self) -> list[str]:
@@ -89,6 +108,13 @@ class CliCall(Call):
         # The first 401 may be only an expired token, which the CLI renews before its next try.
         if self.failures >= (2 if fault.kind == "auth" else MOST_FAILED_REQUESTS):
             self.abandon(fault)
+
+    def await_retry(self, fault: Fault) -> None:
+        self.limited = (time.monotonic(), fault) if fault.kind == "rate_limit" else None
+
+    def end_long_wait(self) -> None:
+        if self.limited and time.monotonic() - self.limited[0] > LONGEST_SILENCE_AFTER_429:
+            self.abandon(self.limited[1])
 
     def unexplained(self, code: int) -> Fault:
         if code in (126, 127):
@@ -150,15 +176,6 @@ def succeeds(argv: list[str], env: dict[str, str]) -> bool:
     """Run one of a CLI's own status commands, away from any project's settings."""
     with tempfile.TemporaryDirectory() as folder:
         return supervise(argv, cwd=Path(folder), env=env, on_stdout=lambda _: None, timeout=30) == Exit(0, "exit")
-
-
-def status_kind(status: object) -> FaultKind:
-    """What an HTTP status from the provider means."""
-    if status in (401, 402, 403):
-        return "auth"
-    if status == 429:
-        return "rate_limit"
-    return "config" if status == 404 else "transient"
 
 
 def tool_use(name: object, arguments: object) -> str:

@@ -1,7 +1,8 @@
 """A CLI's own folder in the sandbox: writable for logins and sessions, but not where it is told what to run."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -34,3 +35,24 @@ def with_state(jail: Jail, folder: Path, guarded: Iterable[str]) -> Jail:
                 with (folder / name).open("x") as file:
                     file.write("{}\n" if name.endswith(".json") else "")
     return replace(jail, writable=(*jail.writable, folder), readable=(*jail.readable, *paths))
+
+
+def mirror(folder: Path, stand_in: Path, *, copied: Sequence[str], left_out: Sequence[str]) -> None:
+    """A folder of links to what `folder` holds, with copies of the files that the CLI must be able to rewrite."""
+    stand_in.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for path in folder.glob("*"):
+        if any(map(path.match, left_out)):
+            continue
+        if path.is_file() and any(map(path.match, copied)):
+            shutil.copyfile(path, stand_in / path.name)
+        else:
+            (stand_in / path.name).symlink_to(path)
+
+
+@contextmanager
+def thrown_away(folder: Path) -> Iterator[None]:
+    """A mirror may hold a copy of a login, which must not stay among a run's records."""
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

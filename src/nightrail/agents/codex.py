@@ -1,14 +1,14 @@
 """OpenAI's Codex CLI."""
 
 import re
-import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from nightrail.agents.base import Request, Watch
-from nightrail.agents.cli import CliAdapter, JsonCall, mapping, status_kind, succeeds
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, succeeds
 from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.error_text import status_kind
 from nightrail.agents.lines import Event, JsonLines
 from nightrail.agents.pricing import amount, metered
 from nightrail.agents.side_files import GrowingFile
@@ -18,8 +18,6 @@ from nightrail.core.usage import Usage
 from nightrail.workspace.jail import Jail
 from nightrail.workspace.process import Exit
 
-# codex obeys any Retry-After in silence, and is silent too during the slow call that may follow a short one.
-LONGEST_SILENCE_AFTER_429 = 120.0
 _COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _SANDBOX_FLAGS = ("-s", "--sandbox", "--full-auto", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox")
 _GUARDED = ("config.toml", "*.config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "hooks.json")
@@ -46,7 +44,6 @@ class CodexCall(JsonCall):
         self._rollout: GrowingFile | None = None
         self._records = JsonLines()
         self._text = ""
-        self._limited: tuple[float, Fault] | None = None  # since when it has been waiting out a 429
         self._find_rollout(skip_old=True)
 
     @classmethod
@@ -64,14 +61,14 @@ class CodexCall(JsonCall):
     def argv(self) -> list[str]:
         writing = "danger-full-access" if self.preset == "full" else "workspace-write"
         mode = ["--sandbox", "read-only" if self.request.read_only else writing, "-c", 'approval_policy="never"']
-        if any(flag.partition("=")[0] in _SANDBOX_FLAGS for flag in self.raw_flags):
+        if self.raw_has(*_SANDBOX_FLAGS):
             mode = []  # codex refuses two
         resume = ["resume", self._resumed.id] if self._resumed else []
         flags = [*self.model_flags, *mode, *self.raw_flags]
         return ["codex", "exec", "--json", "--skip-git-repo-check", *flags, *resume, "-"]
 
     def take(self, event: Event) -> None:
-        self._limited = None
+        self.limited = None
         match event:
             case {"type": "thread.started", "thread_id": str(id)}:
                 self._id = id
@@ -110,8 +107,7 @@ class CodexCall(JsonCall):
         # Where WebSockets fail, it falls back on HTTP after five tries.
         if fault.kind == "auth" or not re.search(r"(?i)\bwss?://|websocket", message):
             self.request_failed(fault)
-        if fault.kind == "rate_limit":
-            self._limited = time.monotonic(), fault
+        self.await_retry(fault)
 
     def _classify(self, message: str) -> Fault:
         """codex gives its errors as text alone."""
@@ -131,8 +127,7 @@ class CodexCall(JsonCall):
         for text in self._rollout.news() if self._rollout else ():
             for record in self._records.feed(text):
                 self._take_record(record)
-        if self._limited and time.monotonic() - self._limited[0] > LONGEST_SILENCE_AFTER_429:
-            self.abandon(self._limited[1])
+        self.end_long_wait()
 
     def conclude(self, exit: Exit) -> None:
         super().conclude(exit)

@@ -1,14 +1,15 @@
 """GitHub Copilot CLI."""
 
-import shutil
 import uuid
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from nightrail.agents.base import Request, Watch
-from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, status_kind, succeeds, tool_use
-from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, succeeds, tool_use
+from nightrail.agents.cli_state import mirror, state_folder, thrown_away, with_state
+from nightrail.agents.error_text import status_kind
 from nightrail.agents.lines import Event, JsonLines
 from nightrail.agents.pricing import amount, metered
 from nightrail.agents.side_files import GrowingFile, read_object
@@ -68,12 +69,7 @@ class CopilotCall(JsonCall):
         # It exits if it cannot rewrite config.json, which may hold hooks. So it gets a home of links, and a copy.
         folder = state_folder(self.env, "COPILOT_HOME", ".copilot")
         jail = with_state(jail, folder / "session-state", [])
-        self._own_home.mkdir(mode=0o700)
-        for path in folder.glob("*"):
-            if path.name == "config.json":
-                shutil.copyfile(path, self._own_home / path.name)
-            elif not any(map(path.match, _PRIVATE)):
-                (self._own_home / path.name).symlink_to(path)
+        mirror(folder, self._own_home, copied=["config.json"], left_out=_PRIVATE)
         self.env["COPILOT_HOME"] = str(self._own_home)
         jail = replace(jail, readable=(*jail.readable, folder))
         # It unpacks its own code into its cache, so the copy that the agent can alter must not be the user's.
@@ -81,11 +77,8 @@ class CopilotCall(JsonCall):
         self.env["COPILOT_PKG_CACHE_HOME"] = str(cache / "nightrail-copilot")
         return with_state(with_state(jail, cache / "nightrail-copilot", []), cache / "copilot", ["pkg/"])
 
-    def execute(self) -> Exit:
-        try:
-            return super().execute()
-        finally:
-            shutil.rmtree(self._own_home, ignore_errors=True)  # the copy may hold a login
+    def housed(self) -> AbstractContextManager[object]:
+        return thrown_away(self._own_home)
 
     def argv(self) -> list[str]:
         argv = ["copilot", "--output-format", "json", "--no-ask-user", "--usage-output-file", str(self._totals)]

@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 
 BUILT_IN = {
     "aider": "aider",
+    "antigravity": "antigravity",
     "claude-code": "claude",
     "codex": "codex",
     "copilot-cli": "copilot",
+    "gemini": "gemini",
     "mock": "mock",
+    "opencode": "opencode",
     "shell": "shell",
 }
 

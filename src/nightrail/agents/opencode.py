@@ -1,0 +1,189 @@
+"""opencode."""
+
+import json
+import re
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nightrail.agents.base import Request, Watch
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, tool_use
+from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.error_text import error_kind
+from nightrail.agents.lines import Event, Lines
+from nightrail.agents.pricing import amount, metered
+from nightrail.agents.reply_text import ReplyText
+from nightrail.agents.side_files import json_object
+from nightrail.core.errors import Fault
+from nightrail.core.loop import Agent
+from nightrail.workspace.jail import Jail
+from nightrail.workspace.process import Exit
+
+_AGENT = "nightrail"
+_READ = {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}
+_LOOKING = {"*": "deny", "read": _READ, **dict.fromkeys(("glob", "grep", "list"), "allow")}
+_CODE_IN_CACHE = ("bin/*", "packages/*", "node_modules*", "models.json*")
+_LOG_FIELD = re.compile(r'([\w.]+)=(?:"((?:\\.|[^"\\])*)"?|(\S*))')
+_REFUSAL = r"rule which prevents you|rejected permission|unavailable tool"
+
+
+class Session(NamedTuple):
+    id: str
+
+
+class OpencodeCall(JsonCall):
+    name = "opencode"
+    adapter = "opencode"
+    install = "npm install -g opencode-ai"
+    login = "Run `opencode auth login` or set the provider's API_KEY"
+
+    def __init__(self, request: Request, watch: Watch) -> None:
+        super().__init__(request, watch)
+        self.session = request.session if isinstance(request.session, Session) else None
+        self._model = request.agent.model
+        self._log = Lines(2000)
+        self._logged_error = ""
+        self._text = ReplyText()  # of the last step
+        self._answered = False  # whether that step asked for no tool
+        self._loop_ended = False
+        self._error: Event | None = None
+
+    @classmethod
+    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
+        return True  # some of its providers need none
+
+    def confine(self, jail: Jail) -> Jail:
+        for variable, usual in (("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")):
+            jail = with_state(jail, state_folder(self.env, variable, usual) / "opencode", [])
+        jail = with_state(jail, state_folder(self.env, "XDG_CACHE_HOME", ".cache") / "opencode", _CODE_IN_CACHE)
+        # It exits if it can neither find nor write a .gitignore among its settings.
+        config = state_folder(self.env, "XDG_CONFIG_HOME", ".config") / "opencode"
+        with_state(jail, config, [".gitignore"])
+        return replace(jail, readable=(*jail.readable, config))
+
+    def argv(self) -> list[str]:
+        self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(self._config())
+        # Only its log tells of retries. A title spares the model call that would make one up.
+        argv = ["opencode", "run", "--format", "json", "--print-logs", "--log-level", "INFO", "--title", _AGENT]
+        argv += [] if self.raw_has("--agent") else ["--agent", _AGENT]
+        argv += ["--session", self.session.id] if isinstance(self.session, Session) else []
+        argv += ["--auto"] if self.preset == "full" and not self.request.read_only else []
+        return [*argv, *self.model_flags, *self.raw_flags]
+
+    def _config(self) -> Event:
+        """An agent of our own, because an agent's permissions outrank all others."""
+        given = json_object(self.env.get("OPENCODE_CONFIG_CONTENT", ""))
+        ours = {"mode": "primary", "permission": self._permissions()}
+        return {
+            **given,
+            "agent": {**mapping(given.get("agent")), _AGENT: ours},
+            "experimental": {**mapping(given.get("experimental")), "continue_loop_on_deny": True},
+            "autoupdate": False,
+            "share": "disabled",
+            "snapshot": False,
+        }
+
+    def _permissions(self) -> Event:
+        """Of two rules that match, the later wins."""
+        rules: Event = {}
+        if self.request.read_only:
+            rules = dict(_LOOKING)
+        elif self.preset == "safe":
+            checks = (command + rest for command in simple_commands(self.request.checks) for rest in ("", " *"))
+            rules = {"bash": {"*": "deny", **dict.fromkeys(checks, "allow")}, "webfetch": "deny", "websearch": "deny"}
+        readable = {f"{folder}/*": "allow" for folder in self.request.readable}
+        # A subagent has permissions of its own, and what it spends is in no event.
+        return {**rules, "external_directory": readable, "task": "deny"}
+
+    def take(self, event: Event) -> None:
+        part = mapping(event.get("part"))
+        if isinstance(id := event.get("sessionID"), str):
+            self.session = Session(id)
+        match event.get("type"):
+            case "step_start":
+                self.failures, self.limited, self._error = 0, None, None
+                self._text, self._answered = ReplyText(), False
+            case "text" if not part.get("synthetic"):
+                self._text.add(f"{part.get('text') or ''}\n")
+                self.say_line(str(part.get("text") or ""))
+            case "tool_use":
+                self._take_tool(part.get("tool"), mapping(part.get("state")))
+            case "step_finish":
+                self._answered = part.get("reason") in ("stop", "unknown", "other")
+                self._take_usage(mapping(part.get("tokens")), part.get("cost"))
+                self._settle_if_done()
+            case "error":
+                self._error = mapping(event.get("error"))
+                self.say_line(self._failure().message)
+
+    def _take_tool(self, name: object, state: Event) -> None:
+        given = mapping(state.get("input"))
+        if name == "invalid":  # as a tool that it may never use is hidden from the model
+            name, state = given.get("tool"), given
+        self.say_tool(name, given)
+        if re.search(_REFUSAL, str(state.get("error"))):
+            self.deny(tool_use(name, given))
+
+    def _take_usage(self, tokens: Event, cost: object) -> None:
+        cache = mapping(tokens.get("cache"))
+        read, written = amount(cache.get("read")), amount(cache.get("write"))
+        sent = amount(tokens.get("input")) + read + written
+        received = amount(tokens.get("output")) + amount(tokens.get("reasoning"))
+        step = metered(self._model, input=sent, cached=read, cache_written=written, output=received, cost=cost)
+        self.spend(self.usage + step)
+
+    def read_stderr(self, text: str) -> None:
+        for line in self._log.feed(text):
+            if line.startswith("timestamp="):
+                self._take_log({key: quoted or bare for key, quoted, bare in _LOG_FIELD.findall(line)})
+            else:
+                super().read_stderr(line + "\n")
+
+    def _take_log(self, fields: dict[str, str]) -> None:
+        match fields:
+            case {"message": "stream", "modelID": model}:
+                self._model = model
+            case {"message": "stream error", "error.error": message}:
+                fault = self.fault(error_kind(message), message)
+                self.say_line(fault.message)
+                self.await_retry(fault)
+                (self.abandon if fault.kind == "usage_limit" else self.request_failed)(fault)
+            case {"message": "exiting loop"}:
+                self._loop_ended = True
+                self._settle_if_done()
+            case {"level": "ERROR", "error": message}:
+                self._logged_error = message
+
+    def _settle_if_done(self) -> None:
+        """A step that only sums up a long history also ends with no tool, so that alone is not the end."""
+        if self._loop_ended and self._answered and self._error is None:
+            self.settle(self._text.text())
+
+    def poll(self) -> None:
+        self.end_long_wait()
+
+    def conclude(self, exit: Exit) -> None:
+        self.read_stderr("\n")
+        super().conclude(exit)
+        if self._error is not None:
+            self.settle(None)
+            self.suspect(self._failure())
+        elif exit == Exit(0, "exit"):
+            self._loop_ended = True
+            self._settle_if_done()
+
+    def _failure(self) -> Fault:
+        name, data = mapping(self._error).get("name"), mapping(mapping(self._error).get("data"))
+        message = (self._logged_error if data.get("ref") else "") or str(data.get("message") or name)
+        if "ProviderModelNotFoundError" in message:  # also what it says of a provider with no login
+            return self.fault("config", f"{message} If the name is right: {self.login}")
+        kind = error_kind(f"{message} {data.get('responseBody', '')}", data.get("statusCode"))
+        return self.fault("auth" if name == "ProviderAuthError" else kind, message)
+
+    def unexplained(self, code: int) -> Fault:
+        if code == 1 and "[boolean]" in self.stderr:  # its help, and no word of why
+            return self.fault("config", "it refused its command line")
+        return super().unexplained(code)
+
+
+ADAPTER = CliAdapter(OpencodeCall)
