@@ -69,7 +69,7 @@ class RunProposer:
             raise NightrailError(f"it was {hooks.stop.reason}")
         hosted.remote.push(commit, branch.name)
         message = branch.git.line("log", "-1", "--no-show-signature", "--format=%B", commit)
-        lead = f"Verified by nightrail in run `{result.run_id}`. The checks passed on a clean checkout of {commit}."
+        lead = f"Verified by nightrail in run `{result.run_id}`. Its commit, {commit}, says what checked it:"
         gaps = [f"Gap, named by {each.node}: {each.gap}" for each in result.gaps]
         body = description(f"Closes {issue.url}\n\n{lead}" if issue else lead, [message, *gaps])
         proposal.pr = hosted.open(branch.name, self._base.branch, message.partition("\n")[0], body)
@@ -109,9 +109,7 @@ class NightProposer:
             return
         proposal.branch = branch.name
         hosted.remote.push(tip, branch.name)
-        body = description(
-            "Each of these commits was verified by nightrail, and passed the checks as it stands.", messages
-        )
+        body = description("Each of these commits was verified by nightrail, and says what checked it:", messages)
         if latest and latest.is_open:
             proposal.pr = hosted.update(latest, body)
         else:
