@@ -82,6 +82,7 @@ def test_an_open_page_catches_up_after_a_restart_and_is_signed_out_when_revoked(
     tab = new_tab(served)
     tab.expects_failures(NETWORK_ERRORS, 401, 502)
     page = tab.sign_in("backlog")
+    expect(page.get_by_text("Task before")).to_be_visible()
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
     served.process.kill()
     served.process.wait()

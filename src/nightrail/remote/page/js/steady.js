@@ -23,6 +23,7 @@ const isRecent = ({ at }) => performance.now() - at < REACTION_MS;
 /** Whether a tap landed on a deciding button that has only just taken the place of another. */
 export function missedItsMark({ target, detail, clientX: x, clientY: y }) {
   const hit = detail > 0 && target.closest(".decides");
-  const wasThere = ({ button, box }) => button !== hit && box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
+  const wasThere = ({ button, box }) =>
+    button !== hit && box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;
   return Boolean(hit) && vacated.filter(isRecent).some(wasThere);
 }

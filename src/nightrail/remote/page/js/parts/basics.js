@@ -21,15 +21,22 @@ export const scroller = (selector, label, ...content) =>
 /** Advice from the server, with its commands set apart. */
 export function advice(lines) {
   const steps = lines.flatMap((line) => line.split("    "));
-  return h("ul.advice", steps.map((step) => {
-    const [, words, text] = step.match(/^(.*?): ((?:nightrail|git) .*)$/) ?? [];
-    return h("li", text ? [`${words}: `, command(text)] : step);
-  }));
+  return h(
+    "ul.advice",
+    steps.map((step) => {
+      const [, words, text] = step.match(/^(.*?): ((?:nightrail|git) .*)$/) ?? [];
+      return h("li", text ? [`${words}: `, command(text)] : step);
+    }),
+  );
 }
 
 /** `options` are pairs of value and label. */
 export function select(props, options, chosen) {
-  return h("select", props, options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    props,
+    options.map(([value, label]) => h("option", { key: value, value, selected: value === chosen }, label)),
+  );
 }
 
 export function projectSelect(projects, chosen, onPick, everyOne = true) {
@@ -47,6 +54,14 @@ export function pager({ offset, size, shown, hasMore, total }, onTurn) {
   const turn = (label, step, able) =>
     h("button", { "aria-disabled": !able, onclick: () => able && onTurn(Math.max(0, offset + step)) }, label);
   const range = `${number(offset + 1)}–${number(offset + shown)}${total ? ` of ${number(total)}` : ""}`;
-  return (offset > 0 || hasMore) &&
-    h("nav.pager", { "aria-label": "Pages" }, turn("Previous", -size, offset > 0), h("span.muted", range), turn("Next", size, hasMore));
+  return (
+    (offset > 0 || hasMore) &&
+    h(
+      "nav.pager",
+      { "aria-label": "Pages" },
+      turn("Previous", -size, offset > 0),
+      h("span.muted", range),
+      turn("Next", size, hasMore),
+    )
+  );
 }

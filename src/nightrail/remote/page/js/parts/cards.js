@@ -10,7 +10,12 @@ import { diff } from "./diff.js";
 import { pathWarning, revealedPath } from "./reveal.js";
 import { abortStatus, badge, isAbort, runStatus, status } from "./status.js";
 
-const GRANT_HOURS = [["1", "for 1 hour"], ["12", "for 12 hours"], ["24", "for 1 day"], ["168", "for 1 week"]];
+const GRANT_HOURS = [
+  ["1", "for 1 hour"],
+  ["12", "for 12 hours"],
+  ["24", "for 1 day"],
+  ["168", "for 1 week"],
+];
 const ITEM_STATES = {
   ready: "The item is ready for another attempt.",
   running: "Another attempt is running.",
@@ -18,7 +23,10 @@ const ITEM_STATES = {
   failed: "The item has no attempt left.",
   done: "The item has since landed.",
 };
-const OBSTACLES = { blocked: "The item still waits for another decision.", failed: "The item will not run until you retry it." };
+const OBSTACLES = {
+  blocked: "The item still waits for another decision.",
+  failed: "The item will not run until you retry it.",
+};
 
 const quote = (text) => text && h("blockquote", sentence(text));
 const runLink = ({ project, runId }, label) => h("a.more", { href: link("runs", project, runId) }, label);
@@ -29,22 +37,30 @@ function grantForm({ action, about, decide }, path) {
     const until = new Date(Date.now() + hours * 3_600_000);
     return decide(`Granted until ${moment(until)}.`, send("POST", "/exemptions", { ...about, path, expiresAt: until }));
   };
-  return action.form("form.choices", grant,
+  return action.form(
+    "form.choices",
+    grant,
     h("button.primary.decides", "Grant"),
     select({ name: "hours", "aria-label": "How long the grant lasts" }, GRANT_HOURS, "12"),
   );
 }
 
 function refusalForm({ action }, verb, work) {
-  return fold(`${verb}…`, action.form("form.stack", work,
-    field("Reason, for the agent (optional)", h("textarea", { name: "reason", rows: 2 })),
-    h("button.danger.decides", verb),
-  ));
+  return fold(
+    `${verb}…`,
+    action.form(
+      "form.stack",
+      work,
+      field("Reason, for the agent (optional)", h("textarea", { name: "reason", rows: 2 })),
+      h("button.danger.decides", verb),
+    ),
+  );
 }
 
 function exemption(card) {
   const { path, text } = card.subject;
-  const deny = ({ reason }) => card.decide("Denied.", send("POST", "/exemptions", { ...card.about, path, reason, decision: "denied" }));
+  const deny = ({ reason }) =>
+    card.decide("Denied.", send("POST", "/exemptions", { ...card.about, path, reason, decision: "denied" }));
   return {
     status: status("blocked", "Asks for a path"),
     body: [wanted(path), quote(text.replace(`the agent needs ${path}: `, ""))],
@@ -57,7 +73,9 @@ function question(card) {
   return {
     status: status("blocked", "Question"),
     body: quote(card.subject.text),
-    controls: card.action.form("form.stack", reply,
+    controls: card.action.form(
+      "form.stack",
+      reply,
       field("Your answer", h("textarea", { name: "answer", rows: 2, required: true })),
       h("button.primary.decides", "Send answer"),
     ),
@@ -67,7 +85,10 @@ function question(card) {
 function approval(card) {
   const { tree, text, runId } = card.subject;
   const rule = (approved, feedback) =>
-    card.decide(approved ? "Approved." : "Rejected.", send("POST", "/approvals", { ...card.about, tree, approved, feedback }));
+    card.decide(
+      approved ? "Approved." : "Rejected.",
+      send("POST", "/approvals", { ...card.about, tree, approved, feedback }),
+    );
   return {
     status: status("blocked", "Approval"),
     body: [
@@ -76,7 +97,11 @@ function approval(card) {
       runLink(card.subject, "See the run"),
     ],
     controls: [
-      card.patch && h("div.choices", card.action.button("button.primary.decides", "Approve", () => rule(true))),
+      card.patch &&
+        h(
+          "div.choices",
+          card.action.button("button.primary.decides", "Approve", () => rule(true)),
+        ),
       refusalForm(card, "Reject", ({ reason }) => rule(false, reason || null)),
     ],
   };
@@ -89,16 +114,23 @@ function retryButton({ action, about, decide }) {
 
 function stuck(card) {
   const { kind, text } = card.subject;
-  return { status: isAbort(text) ? status("aborted", "Failed by abort") : status(kind), body: quote(text), controls: retryButton(card) };
+  return {
+    status: isAbort(text) ? status("aborted", "Failed by abort") : status(kind),
+    body: quote(text),
+    controls: retryButton(card),
+  };
 }
 
 function abort(card) {
   const { abortCode, reason, paths, grantable, granted, itemState } = card.subject;
-  const offer = (path) => h("div.stack", { key: path },
-    wanted(path),
-    granted.includes(path) && h("p", badge(status("granted"))),
-    grantable.includes(path) && !card.gone && grantForm(card, path),
-  );
+  const offer = (path) =>
+    h(
+      "div.stack",
+      { key: path },
+      wanted(path),
+      granted.includes(path) && h("p", badge(status("granted"))),
+      grantable.includes(path) && !card.gone && grantForm(card, path),
+    );
   return {
     status: abortStatus(abortCode),
     body: [
@@ -132,7 +164,8 @@ export function cardView(card, nightIsRunning) {
   const { status: state, body, controls } = CARDS[card.kind](card);
   const next = OBSTACLES[card.subject.itemState ?? card.itemState] ?? whatHappensNext(project, nightIsRunning);
   const settled = card.outcome ? [h("strong", card.outcome), " ", next] : card.gone && "This no longer waits.";
-  return h("article.card",
+  return h(
+    "article.card",
     {
       key: card.id,
       id: card.id,
@@ -141,7 +174,11 @@ export function cardView(card, nightIsRunning) {
       class: `${settled && controls ? "settled" : state.tone} ${card.isTarget ? "target" : ""}`,
       style: { "min-height": `${card.height ?? 0}px` },
     },
-    h("header", badge(state), h("span.muted", dotted(projectName(project), item ?? runId, startedAt && ago(startedAt)))),
+    h(
+      "header",
+      badge(state),
+      h("span.muted", dotted(projectName(project), item ?? runId, startedAt && ago(startedAt))),
+    ),
     h("h2", { id: `${card.id}-title` }, title || "A night"),
     body,
     !settled && controls,

@@ -17,7 +17,12 @@ class Card {
   action = new Action();
 
   constructor(subject, isTarget) {
-    Object.assign(this, { subject, isTarget, kind: subject.kind, about: { project: subject.project, item: subject.item } });
+    Object.assign(this, {
+      subject,
+      isTarget,
+      kind: subject.kind,
+      about: { project: subject.project, item: subject.item },
+    });
   }
 
   get element() {
@@ -66,13 +71,20 @@ export class Deck {
   async update(subjects, readAt) {
     const sorted = subjects.toSorted((one, other) => KINDS.indexOf(one.kind) - KINDS.indexOf(other.kind));
     const present = new Map(sorted.map((subject) => [keyOf(subject), subject]));
-    const late = this.#heldBack ?? sorted.slice(CARDS_AT_A_TIME).filter((each) => !this.isTarget(each)).map(keyOf);
+    const late =
+      this.#heldBack ??
+      sorted
+        .slice(CARDS_AT_A_TIME)
+        .filter((each) => !this.isTarget(each))
+        .map(keyOf);
     this.#heldBack = new Set([...late].filter((key) => present.has(key)));
     const fresh = [...present]
       .filter(([key]) => !this.cards.has(key) && !this.#heldBack.has(key))
       .map(([key, subject]) => [key, new Card(subject, this.isTarget(subject))]);
     // Before they are shown, as a diff that came later would move what is below it.
-    const lacking = [...this.cards, ...fresh].filter(([key, card]) => card.kind === "approval" && !card.patch && present.has(key));
+    const lacking = [...this.cards, ...fresh].filter(
+      ([key, card]) => card.kind === "approval" && !card.patch && present.has(key),
+    );
     await Promise.all(lacking.map(([, card]) => card.loadPatch()));
     for (const [key, card] of this.cards) {
       const subject = present.get(key);

@@ -21,16 +21,28 @@ function describe(patch, runId, limit) {
     diff(patch, runId, 2 * limit);
     redraw();
   };
-  return h("div.diff",
+  return h(
+    "div.diff",
     patch.note && h("p.muted", patch.note),
-    patch.flags.length > 0 && h("div.caution",
-      h("strong", "This text may be aimed at a reviewer:"),
-      h("ul", patch.flags.map((flag) => h("li", h("code", flag)))),
-    ),
+    patch.flags.length > 0 &&
+      h(
+        "div.caution",
+        h("strong", "This text may be aimed at a reviewer:"),
+        h(
+          "ul",
+          patch.flags.map((flag) => h("li", h("code", flag))),
+        ),
+      ),
     patch.paths.length === 0 && h("p.muted", "No file is changed."),
     filesOf(lines, limit).map(file),
-    lines.length > limit && h("button", { onclick: showMore }, `Show more (${count(lines.length - limit, "line")} left)`),
-    patch.truncated && h("p.caution", `This diff of ${count(patch.paths.length, "file")} is cut short. Read it all: `, command(`nightrail diff ${runId}`)),
+    lines.length > limit &&
+      h("button", { onclick: showMore }, `Show more (${count(lines.length - limit, "line")} left)`),
+    patch.truncated &&
+      h(
+        "p.caution",
+        `This diff of ${count(patch.paths.length, "file")} is cut short. Read it all: `,
+        command(`nightrail diff ${runId}`),
+      ),
   );
 }
 
@@ -46,7 +58,8 @@ function filesOf(lines, limit) {
     last.inHunks ||= line.startsWith("@@");
     const kind = last.inHunks ? KINDS[line[0]] : "hunk";
     if (kind === "added" || kind === "removed") last[kind] += 1;
-    if (index < limit && (last.inHunks || !/^(index|---|\+\+\+|new file mode 100644)/.test(line))) last.lines.push([kind, line]);
+    if (index < limit && (last.inHunks || !/^(index|---|\+\+\+|new file mode 100644)/.test(line)))
+      last.lines.push([kind, line]);
   }
   return files;
 }
@@ -57,8 +70,14 @@ function nameIn(header) {
 }
 
 function file({ name, lines, added, removed }) {
-  return h("details.file", { open: true },
+  return h(
+    "details.file",
+    { open: true },
     h("summary", revealedPath(name), h("span.tallies", h("ins", `+${number(added)}`), h("del", `−${number(removed)}`))),
-    scroller("div.lines", `Changes to ${name}`, lines.map(([kind, line]) => h("div", { class: kind }, revealedCode(line)))),
+    scroller(
+      "div.lines",
+      `Changes to ${name}`,
+      lines.map(([kind, line]) => h("div", { class: kind }, revealedCode(line))),
+    ),
   );
 }

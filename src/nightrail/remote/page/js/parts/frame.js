@@ -14,22 +14,48 @@ export function frame({ screen, key, data, error }, world) {
   const isLost = world.connection === "lost" || error?.status === 0;
   const trouble = isLost ? "Connection lost. Trying again…" : data && error && `Not up to date: ${error.message}`;
   const loading = signedIn && !data;
-  return h("div.frame", { class: !signedIn && "signed-out" },
+  return h(
+    "div.frame",
+    { class: !signedIn && "signed-out" },
     signedIn && h("button.skip", { onclick: () => document.querySelector("main").focus() }, "Skip to content"),
-    signedIn && h("header.bar",
-      h("span.brand", h("img", { src: "/page/icon.svg", alt: "" }), "nightrail"),
-      h("nav", { "aria-label": "Screens" }, Object.keys(SECTIONS).map((name) => tab(name, screen, world))),
-      h("span.connection", { class: isLost ? "lost" : world.connection }, CONNECTION[isLost ? "lost" : world.connection]),
-    ),
-    h("main", { key, tabindex: -1, "aria-busy": loading && !error },
+    signedIn &&
+      h(
+        "header.bar",
+        h("span.brand", h("img", { src: "/page/icon.svg", alt: "" }), "nightrail"),
+        h(
+          "nav",
+          { "aria-label": "Screens" },
+          Object.keys(SECTIONS).map((name) => tab(name, screen, world)),
+        ),
+        h(
+          "span.connection",
+          { class: isLost ? "lost" : world.connection },
+          CONNECTION[isLost ? "lost" : world.connection],
+        ),
+      ),
+    h(
+      "main",
+      { key, tabindex: -1, "aria-busy": loading && !error },
       !loading && screen.view(data),
       loading && (error ? empty("This cannot be shown", sentence(error.message)) : h("p.loading", "Loading…")),
     ),
-    h("div.toasts", { role: "status" }, trouble && h("p.toast.trouble", trouble), world.toast && h("p.toast", world.toast)),
+    h(
+      "div.toasts",
+      { role: "status" },
+      trouble && h("p.toast.trouble", trouble),
+      world.toast && h("p.toast", world.toast),
+    ),
   );
 }
 
 function tab(name, screen, { waiting }) {
-  const tally = name === "inbox" && waiting.length > 0 && h("span.tally", short(waiting.length), h("span.unseen", " waiting"));
-  return h("a", { href: link(name), "aria-current": name === screen.section && "page" }, icon(name), SECTIONS[name], tally);
+  const tally =
+    name === "inbox" && waiting.length > 0 && h("span.tally", short(waiting.length), h("span.unseen", " waiting"));
+  return h(
+    "a",
+    { href: link(name), "aria-current": name === screen.section && "page" },
+    icon(name),
+    SECTIONS[name],
+    tally,
+  );
 }

@@ -10,8 +10,10 @@ const NODE_HEIGHT = 58;
 const ROW_HEIGHT = 88;
 const LEAST_NODE_WIDTH = 150;
 
-export const attemptStatus = (attempt) => status(attempt?.status ?? "waiting", attempt?.status === "void" ? "Not counted" : undefined);
-export const timeTaken = (attempt, now) => duration(attempt.status === "running" ? now - attempt.startedAt : attempt.durationMs);
+export const attemptStatus = (attempt) =>
+  status(attempt?.status ?? "waiting", attempt?.status === "void" ? "Not counted" : undefined);
+export const timeTaken = (attempt, now) =>
+  duration(attempt.status === "running" ? now - attempt.startedAt : attempt.durationMs);
 
 /** Each step's depth and place across, and its inputs less those that another of them implies. */
 function layOut(steps) {
@@ -29,7 +31,9 @@ function layOut(steps) {
   const rows = [...grouped([...placed.values()], (node) => node.depth).values()];
   for (const row of rows) {
     row.sort((one, other) => (one.parents[0]?.x ?? 0) - (other.parents[0]?.x ?? 0));
-    row.forEach((node, index) => Object.assign(node, { x: (100 * (index + 0.5)) / row.length, width: 100 / row.length }));
+    row.forEach((node, index) =>
+      Object.assign(node, { x: (100 * (index + 0.5)) / row.length, width: 100 / row.length }),
+    );
   }
   return rows;
 }
@@ -47,19 +51,37 @@ export function graph({ steps, until, summary }, attempts, chosen, onPick) {
   const node = ({ step, depth, x, width }) => {
     const attempt = attempts.findLast((each) => each.node === step.id);
     const { tone, label } = attempt || summary.status === "running" ? attemptStatus(attempt) : status("not run");
-    const style = { left: `${x}%`, top: `${depth * ROW_HEIGHT}px`, width: `calc(${width}% - 8px)`, height: `${NODE_HEIGHT}px` };
+    const style = {
+      left: `${x}%`,
+      top: `${depth * ROW_HEIGHT}px`,
+      width: `calc(${width}% - 8px)`,
+      height: `${NODE_HEIGHT}px`,
+    };
     const ran = attempt && (attempt.durationMs > 0 || attempt.status === "running");
-    const cost = attempt && (attempt.usage.unpricedTokens ? "price unknown" : money(attempt.usage, ""));
-    return h("button.node", { key: step.id, class: tone, style, "aria-pressed": step.id === chosen, onclick: () => onPick(step.id) },
+    const cost = attempt && (attempt.usage.unpricedTokens ? "unpriced" : money(attempt.usage, ""));
+    return h(
+      "button.node",
+      { key: step.id, class: tone, style, "aria-pressed": step.id === chosen, onclick: () => onPick(step.id) },
       icon(tone),
       h("span", h("strong", step.id), h("small", dotted(label, cost || (ran && timeTaken(attempt, until))))),
     );
   };
-  const style = { height: `${height}px`, "min-width": `${Math.max(...rows.map((row) => row.length)) * LEAST_NODE_WIDTH}px` };
-  return scroller("div.graph", "Nodes", h("div", { style },
-    h("svg.edges", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
-      rows.flat().map((to) => to.parents.map((from) => edge(from, to))),
+  const style = {
+    height: `${height}px`,
+    "min-width": `${Math.max(...rows.map((row) => row.length)) * LEAST_NODE_WIDTH}px`,
+  };
+  return scroller(
+    "div.graph",
+    "Nodes",
+    h(
+      "div",
+      { style },
+      h(
+        "svg.edges",
+        { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
+        rows.flat().map((to) => to.parents.map((from) => edge(from, to))),
+      ),
+      rows.flat().map(node),
     ),
-    rows.flat().map(node),
-  ));
+  );
 }

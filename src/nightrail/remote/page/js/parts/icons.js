@@ -19,5 +19,9 @@ const PATHS = {
 };
 
 export function icon(name) {
-  return h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true, class: `icon-${name}` }, h("path", { d: PATHS[name] }));
+  return h(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": true, class: `icon-${name}` },
+    h("path", { d: PATHS[name] }),
+  );
 }

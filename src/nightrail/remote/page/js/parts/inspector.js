@@ -19,9 +19,14 @@ export class Inspector {
     const pass = this.#chosen.pass ?? attempts.at(-1)?.iteration;
     const planners = new Set(steps.filter((step) => step.planning).map((step) => step.id));
     // A plan stands for the passes after it.
-    const inPass = attempts.filter((each) => each.iteration === pass || (planners.has(each.node) && each.iteration < pass));
+    const inPass = attempts.filter(
+      (each) => each.iteration === pass || (planners.has(each.node) && each.iteration < pass),
+    );
     const latest = (...words) => inPass.findLast((each) => words.includes(each.status));
-    const node = this.#chosen.node ?? (latest("running") ?? latest("fail", "error") ?? latest("pass", "done"))?.node ?? steps[0]?.id;
+    const node =
+      this.#chosen.node ??
+      (latest("running") ?? latest("fail", "error") ?? latest("pass", "done"))?.node ??
+      steps[0]?.id;
     const tries = inPass.filter((each) => each.node === node);
     return { pass, inPass, node, tries, attempt: tries.find((each) => each.seq === this.#chosen.seq) ?? tries.at(-1) };
   }
@@ -43,10 +48,13 @@ export class Inspector {
   view(run) {
     const choice = this.#choice(run);
     const passes = [...new Set(run.attempts.map((each) => each.iteration))];
-    const passChip = (pass) => chip(pass === choice.pass, () => this.#choose({ ...this.#chosen, pass }), pass ? `Pass ${pass}` : "Plan");
+    const passChip = (pass) =>
+      chip(pass === choice.pass, () => this.#choose({ ...this.#chosen, pass }), pass ? `Pass ${pass}` : "Plan");
     const isPinned = run.summary.status === "running" && Object.keys(this.#chosen).length > 0;
-    return h("div.inspector",
-      panel("Graph",
+    return h(
+      "div.inspector",
+      panel(
+        "Graph",
         passes.length > 1 && chips("Passes", passes.map(passChip)),
         graph(run, choice.inPass, choice.node, (node) => this.#choose({ pass: choice.pass, node })),
         isPinned && h("button", { onclick: () => this.#choose({}) }, "Follow the run"),
@@ -60,13 +68,21 @@ export class Inspector {
     const agent = attempt?.agent ?? step.agent;
     // Someone who has begun to read a node keeps it when the next one starts.
     const pin = () => (this.#chosen = { ...this.#chosen, pass, node });
-    const tryChip = ({ seq }, index) => chip(seq === attempt.seq, () => this.#choose({ pass, node, seq }), `Call ${index + 1}`);
-    return h("section.panel", { "aria-label": "Node", onpointerdown: pin, onfocusin: pin, onwheel: pin },
+    const tryChip = ({ seq }, index) =>
+      chip(seq === attempt.seq, () => this.#choose({ pass, node, seq }), `Call ${index + 1}`);
+    return h(
+      "section.panel",
+      { "aria-label": "Node", onpointerdown: pin, onfocusin: pin, onwheel: pin },
       h("header.spread", h("h2", node), attempt && badge(attemptStatus(attempt))),
-      h("p.muted", dotted(sentence(step.role ?? ""), agent && `agent ${agent}`, ...(attempt ? facts(attempt, run.until) : []))),
+      h(
+        "p.muted",
+        dotted(sentence(step.role ?? ""), agent && `agent ${agent}`, ...(attempt ? facts(attempt, run.until) : [])),
+      ),
       step.run && h("p", command(step.run)),
       tries.length > 1 && chips("Calls", tries.map(tryChip)),
-      attempt ? h("div.stack", { key: attempt.seq }, verdict(attempt), this.#said(attempt)) : h("p.muted", "It has not run in this pass."),
+      attempt
+        ? h("div.stack", { key: attempt.seq }, verdict(attempt), this.#said(attempt))
+        : h("p.muted", "It has not run in this pass."),
     );
   }
 

@@ -30,12 +30,19 @@ export class Rounds {
     const tallies = [...grouped(rounds, (round) => round.status.label).values()];
     const paging = { offset: this.#offset, size: PAGE_SIZE, shown: page.length, total: rounds.length };
     return [
-      panel("Timeline",
-        h("p.legend", tallies.map((alike) => badge({ ...alike[0].status, label: `${alike[0].status.label} × ${number(alike.length)}` }))),
+      panel(
+        "Timeline",
+        h(
+          "p.legend",
+          tallies.map((alike) =>
+            badge({ ...alike[0].status, label: `${alike[0].status.label} × ${number(alike.length)}` }),
+          ),
+        ),
         timeline(drawn, drawn.at(-1).began, until),
         drawn.length < rounds.length && h("p.muted", `These are the latest ${MOST_BARS} rounds.`),
       ),
-      panel("Rounds",
+      panel(
+        "Rounds",
         h("ul.rows", page.map(row)),
         pager({ ...paging, hasMore: this.#offset + PAGE_SIZE < rounds.length }, (offset) => {
           this.#offset = offset;
@@ -47,9 +54,22 @@ export class Rounds {
 }
 
 function row({ round, item, title, href, status, reason, commit, began, ended }) {
-  return h("li", { key: round }, h("a.row", { href },
-    badge(status),
-    h("span.what", h("strong", title), h("small", dotted(`Round ${round}`, item, commit && h("code", commit.slice(0, 10)), reason && sentence(reason)))),
-    h("small.aside", dotted(clock(began), duration(ended - began))),
-  ));
+  return h(
+    "li",
+    { key: round },
+    h(
+      "a.row",
+      { href },
+      badge(status),
+      h(
+        "span.what",
+        h("strong", title),
+        h(
+          "small",
+          dotted(`Round ${round}`, item, commit && h("code", commit.slice(0, 10)), reason && sentence(reason)),
+        ),
+      ),
+      h("small.aside", dotted(clock(began), duration(ended - began))),
+    ),
+  );
 }

@@ -14,6 +14,11 @@ export const revealedCode = (text) => marked(text, HIDDEN_IN_CODE);
 export const revealedPath = (path) => h("code.path", marked(path, ODD_IN_PATH));
 
 export function pathWarning(path) {
-  const odd = new Set(path.split(ODD_IN_PATH).filter((_, index) => index % 2).map(codePoint));
+  const odd = new Set(
+    path
+      .split(ODD_IN_PATH)
+      .filter((_, index) => index % 2)
+      .map(codePoint),
+  );
   return odd.size > 0 && h("p.caution", `This path has unusual characters: ${[...odd].slice(0, 12).join(", ")}`);
 }

@@ -28,18 +28,28 @@ export function spendChart(byDay, agents, amountOfDays) {
   const most = Math.max(...[...byDay.values()].map((rows) => sum(rows, priced)));
   const top = most && roundedUp(most);
   const piece = (row, amount, kind) =>
-    amount > 0 && h("div", { class: `${series(agents.indexOf(row.agent))} ${kind}`, style: { height: `${(100 * amount) / top}%` } });
+    amount > 0 &&
+    h("div", { class: `${series(agents.indexOf(row.agent))} ${kind}`, style: { height: `${(100 * amount) / top}%` } });
   const inLegendOrder = (one, other) => agents.indexOf(one.agent) - agents.indexOf(other.agent);
   const column = (day) => {
     const rows = rowsOn.get(day.toDateString()) ?? [];
-    return h("div.column", { title: `${date(day)}: ${money(totalCost(rows), "nothing")}` },
-      rows.toSorted(inLegendOrder).map((row) => [piece(row, row.costUsd, ""), piece(row, row.estimatedCostUsd, "estimated")]),
+    return h(
+      "div.column",
+      { title: `${date(day)}: ${money(totalCost(rows), "nothing")}` },
+      rows
+        .toSorted(inLegendOrder)
+        .map((row) => [piece(row, row.costUsd, ""), piece(row, row.estimatedCostUsd, "estimated")]),
       rows.some((row) => row.unpricedTokens) && h("span.unpriced", "?"),
     );
   };
-  return h("div.chart", { role: "img", "aria-label": "Spend by day and agent. The tables below have its figures." },
+  return h(
+    "div.chart",
+    { role: "img", "aria-label": "Spend by day and agent. The tables below have its figures." },
     h("div.scale", top > 0 && [h("span", dollars(top)), h("span", dollars(top / 2)), h("span", "0")]),
     h("div.columns", days.map(column)),
-    h("div.axis", [days[0], days[days.length >> 1], days.at(-1)].map((day) => h("span", date(day)))),
+    h(
+      "div.axis",
+      [days[0], days[days.length >> 1], days.at(-1)].map((day) => h("span", date(day))),
+    ),
   );
 }

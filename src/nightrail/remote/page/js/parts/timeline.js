@@ -16,12 +16,28 @@ export function timeline(rounds, start, end) {
   const bar = ({ round, item, href, began, ended, status }) => {
     const title = `Round ${round}, ${item}: ${status.label}, ${duration(ended - began)}`;
     const style = { left: percent(began - start), width: percent(ended - began) };
-    return h("a.span", { key: round, href, title, style, class: status.tone, tabindex: -1, "aria-label": title }, icon(status.tone), h("span", item));
+    return h(
+      "a.span",
+      { key: round, href, title, style, class: status.tone, tabindex: -1, "aria-label": title },
+      icon(status.tone),
+      h("span", item),
+    );
   };
   const time = span < 600_000 ? clockWithSeconds : clock;
   const style = { "min-width": `${Math.max(...lanes.map(([, own]) => own.length)) * PIXELS_A_ROUND}px` };
-  return scroller("div.timeline", "Rounds by worker", h("div", { style },
-    lanes.map(([slot, own]) => h("div.lane", { key: slot }, h("span.lane-name", `Worker ${slot + 1}`), h("div.track", own.map(bar)))),
-    h("div.axis", TICKS.map((part) => h("span", time(start + part * span)))),
-  ));
+  return scroller(
+    "div.timeline",
+    "Rounds by worker",
+    h(
+      "div",
+      { style },
+      lanes.map(([slot, own]) =>
+        h("div.lane", { key: slot }, h("span.lane-name", `Worker ${slot + 1}`), h("div.track", own.map(bar))),
+      ),
+      h(
+        "div.axis",
+        TICKS.map((part) => h("span", time(start + part * span))),
+      ),
+    ),
+  );
 }

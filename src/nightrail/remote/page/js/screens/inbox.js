@@ -11,7 +11,11 @@ import { badge, status } from "../parts/status.js";
 import { link } from "../route.js";
 import { projectName, refresh, toast } from "../stage.js";
 
-const subjectOf = ({ summary, ...more }) => ({ ...summary, ...more, kind: summary.status === "aborted" ? "abort" : "run" });
+const subjectOf = ({ summary, ...more }) => ({
+  ...summary,
+  ...more,
+  kind: summary.status === "aborted" ? "abort" : "run",
+});
 
 function goTo(element) {
   element?.focus({ preventScroll: true });
@@ -27,7 +31,10 @@ export function inboxScreen(project, item) {
   async function fateOfTarget() {
     try {
       const [items, exemptions] = await Promise.all([get("/items", { project }), get("/exemptions", { project })]);
-      return { found: items.find((each) => each.id === item), exemptions: exemptions.filter((each) => each.item === item) };
+      return {
+        found: items.find((each) => each.id === item),
+        exemptions: exemptions.filter((each) => each.item === item),
+      };
     } catch (error) {
       if (error.status !== 404) throw error;
       return {};
@@ -68,14 +75,22 @@ export function inboxScreen(project, item) {
     view({ waiting, running, fate }) {
       const hasNight = (id) => running.some((run) => run.kind === "night" && run.project === id);
       const waits = waiting.length ? `${count(waiting.length, "thing")} to decide` : "Nothing to decide";
-      const atWork = running.length > 0 &&
-        h("a", { href: running.length > 1 ? link("runs") : link("runs", running[0].project, running[0].runId) }, `${running.length} running`);
-      return h("div.narrow",
+      const atWork =
+        running.length > 0 &&
+        h(
+          "a",
+          { href: running.length > 1 ? link("runs") : link("runs", running[0].project, running[0].runId) },
+          `${running.length} running`,
+        );
+      return h(
+        "div.narrow",
         heading("Inbox", [waits, atWork && " · ", atWork]),
         fate && fateCard(project, item, fate, hasNight(project)),
         [...deck.cards.values()].map((card) => cardView(card, hasNight(card.subject.project))),
         deck.heldBack > 0 && h("button", { onclick: showMore }, `Show more (${number(deck.heldBack)} left)`),
-        deck.cards.size === 0 && !fate && empty("Nothing waits for you", "Requests, questions, approvals and aborts appear here as they happen."),
+        deck.cards.size === 0 &&
+          !fate &&
+          empty("Nothing waits for you", "Requests, questions, approvals and aborts appear here as they happen."),
       );
     },
   };
@@ -87,10 +102,19 @@ function fateCard(project, item, { found, exemptions }, nightIsRunning) {
     running: "A round is at work on it.",
     ready: ["It is ready. ", whatHappensNext(project, nightIsRunning)],
   };
-  return h("article.card.target", { tabindex: -1, "aria-label": `What became of ${item}` },
+  return h(
+    "article.card.target",
+    { tabindex: -1, "aria-label": `What became of ${item}` },
     h("header", badge(status(found?.state ?? "gone")), h("span.muted", `${projectName(project)} · ${item}`)),
     found && h("h2", found.title),
-    h("p", found ? (fates[found.state] ? ["This no longer waits. ", fates[found.state]] : "It waits again, below.") : "This item is no longer in the backlog."),
+    h(
+      "p",
+      found
+        ? fates[found.state]
+          ? ["This no longer waits. ", fates[found.state]]
+          : "It waits again, below."
+        : "This item is no longer in the backlog.",
+    ),
     found?.lastFailure && found.state !== "done" && h("blockquote", sentence(found.lastFailure.split("\n")[0])),
     exemptions?.length > 0 && h("ul.stack", exemptions.map(exemptionLine)),
   );

@@ -41,7 +41,12 @@ export function runScreen(project, runId) {
       await send("POST", runPath(project, runId, "stop"));
       askedToStop = true;
     };
-    return stopping.button("button.danger", askedToStop ? "Stopping…" : `Stop the ${what}`, stop, `Stop this ${what}? Its work so far is kept.`);
+    return stopping.button(
+      "button.danger",
+      askedToStop ? "Stopping…" : `Stop the ${what}`,
+      stop,
+      `Stop this ${what}? Its work so far is kept.`,
+    );
   }
 
   return {
@@ -60,9 +65,20 @@ export function runScreen(project, runId) {
 
     view(run) {
       const { summary } = run;
-      const night = summary.kind === "round" && h("a", { href: link("runs", project, runId.replace(/-r\d+$/, "")) }, "its night");
+      const night =
+        summary.kind === "round" && h("a", { href: link("runs", project, runId.replace(/-r\d+$/, "")) }, "its night");
       return [
-        heading(titleOf(summary), dotted(projectName(project), runId, summary.item, summary.kind !== "night" && moment(summary.startedAt), night), summary.status === "running" && stopButton(summary)),
+        heading(
+          titleOf(summary),
+          dotted(
+            projectName(project),
+            runId,
+            summary.item,
+            summary.kind !== "night" && moment(summary.startedAt),
+            night,
+          ),
+          summary.status === "running" && stopButton(summary),
+        ),
         stopping.problem,
         standing(run),
         summary.kind === "night" ? rounds.view(run) : [inspector.view(run), changesPanel(changes, runId)],
@@ -77,25 +93,39 @@ function standing({ summary, result, goal, wallSeconds, maxCostUsd, maxIteration
   const isRunning = summary.status === "running";
   const isNight = summary.kind === "night";
   const [spent, unpriced] = [priced(summary), summary.unpricedTokens];
-  const meter = h("span.meter", { "aria-hidden": true }, h("span", { style: { width: `${Math.min(100, (100 * spent) / maxCostUsd)}%` } }));
-  return h("section.panel.standing", { "aria-label": "Status", class: state.tone },
+  const meter = h(
+    "span.meter",
+    { "aria-hidden": true },
+    h("span", { style: { width: `${Math.min(100, (100 * spent) / maxCostUsd)}%` } }),
+  );
+  return h(
+    "section.panel.standing",
+    { "aria-label": "Status", class: state.tone },
     h("p.verdict", badge(state), !isRunning && h("span", sentence(result.reason))),
     result.paths?.length > 0 && h("p", dotted(...result.paths.map(revealedPath))),
-    h("dl.figures",
-      figure(`Spent, of ${dollars(maxCostUsd)}`, money({ ...summary, unpricedTokens: 0 }, unpriced ? "Unknown" : "None reported"), spent > 0 && meter),
+    h(
+      "dl.figures",
+      figure(
+        `Spent, of ${dollars(maxCostUsd)}`,
+        money({ ...summary, unpricedTokens: 0 }, unpriced ? "Unknown" : "None reported"),
+        spent > 0 && meter,
+      ),
       unpriced > 0 && figure("Price unknown", `${short(unpriced)} tokens`),
       !isNight && figure("Passes", `${result.iterations} of ${maxIterations}`),
       figure("Time", duration(wallSeconds * 1000)),
     ),
     !isRunning && advice(next),
     goal.trim() !== summary.title && fold("The whole goal", scroller("pre", "Goal", goal)),
-    failures.filter(({ source }) => source !== "abort").map(({ source, text }) => fold(`What failed: ${source}`, scroller("pre", `Failure of ${source}`, text))),
+    failures
+      .filter(({ source }) => source !== "abort")
+      .map(({ source, text }) => fold(`What failed: ${source}`, scroller("pre", `Failure of ${source}`, text))),
   );
 }
 
 function changesPanel({ patches, error }, runId) {
   const withFiles = patches?.filter((patch) => patch.paths.length);
-  return panel("Changes",
+  return panel(
+    "Changes",
     error && h("p.problem", sentence(error)),
     withFiles?.map((patch) => diff(patch, runId)),
     !error && !withFiles?.length && h("p.muted", patches ? "No file is changed." : "Loading…"),
@@ -103,6 +133,15 @@ function changesPanel({ patches, error }, runId) {
 }
 
 function alert({ seq, ts, code, severity, message, item }) {
-  const state = code === "gate-abort" ? abortStatus() : status({ critical: "error", warning: "blocked" }[severity] ?? severity, sentence(severity));
-  return h("li.row", { key: seq }, badge(state), h("span.what", sentence(message), h("small", dotted(item, code))), h("small.aside", moment(ts)));
+  const state =
+    code === "gate-abort"
+      ? abortStatus()
+      : status({ critical: "error", warning: "blocked" }[severity] ?? severity, sentence(severity));
+  return h(
+    "li.row",
+    { key: seq },
+    badge(state),
+    h("span.what", sentence(message), h("small", dotted(item, code))),
+    h("small.aside", moment(ts)),
+  );
 }

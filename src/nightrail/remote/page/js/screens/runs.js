@@ -10,7 +10,8 @@ import { projectName, redraw, refresh, world } from "../stage.js";
 
 const PAGE_SIZE = 50;
 
-export const titleOf = (run) => (run.kind === "night" ? `Night of ${moment(run.startedAt)}` : run.title || sentence(run.kind));
+export const titleOf = (run) =>
+  run.kind === "night" ? `Night of ${moment(run.startedAt)}` : run.title || sentence(run.kind);
 
 export function runsScreen(project = "") {
   let query = { project, rounds: false, offset: 0 };
@@ -32,12 +33,18 @@ export function runsScreen(project = "") {
     view({ runs, offset }) {
       const page = runs.slice(0, PAGE_SIZE);
       return [
-        heading("Runs", "The most recently active first",
+        heading(
+          "Runs",
+          "The most recently active first",
           chip(query.rounds, () => ask({ rounds: !query.rounds }), "Show rounds"),
           projectSelect(world.projects, query.project, (id) => ask({ project: id })),
         ),
-        page.length ? h("section.panel", { "aria-label": "Runs" }, h("ul.rows", page.map(row))) : empty("No runs yet", "Start one: ", command("nightrail run")),
-        pager({ offset, size: PAGE_SIZE, shown: page.length, hasMore: runs.length > PAGE_SIZE }, (turned) => ask({ offset: turned })),
+        page.length
+          ? h("section.panel", { "aria-label": "Runs" }, h("ul.rows", page.map(row)))
+          : empty("No runs yet", "Start one: ", command("nightrail run")),
+        pager({ offset, size: PAGE_SIZE, shown: page.length, hasMore: runs.length > PAGE_SIZE }, (turned) =>
+          ask({ offset: turned }),
+        ),
       ];
     },
   };
@@ -45,9 +52,18 @@ export function runsScreen(project = "") {
 
 function row(run) {
   const why = !["running", "verified"].includes(run.status) && sentence(run.reason);
-  return h("li", { key: run.project + run.runId }, h("a.row", { href: link("runs", run.project, run.runId) },
-    badge(runStatus(run)),
-    h("span.what", h("strong", titleOf(run)), h("small.clipped", dotted(projectName(run.project), run.runId, why))),
-    h("small.aside", dotted(money(run, ""), run.status !== "running" && duration(run.wallSeconds * 1000), ago(run.startedAt))),
-  ));
+  return h(
+    "li",
+    { key: run.project + run.runId },
+    h(
+      "a.row",
+      { href: link("runs", run.project, run.runId) },
+      badge(runStatus(run)),
+      h("span.what", h("strong", titleOf(run)), h("small.clipped", dotted(projectName(run.project), run.runId, why))),
+      h(
+        "small.aside",
+        dotted(money(run, ""), run.status !== "running" && duration(run.wallSeconds * 1000), ago(run.startedAt)),
+      ),
+    ),
+  );
 }

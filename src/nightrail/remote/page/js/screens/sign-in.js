@@ -17,18 +17,27 @@ export function signInScreen(goOn, linkedCode) {
     }
     goOn();
   };
-  const props = { name: "code", required: true, autocomplete: "off", autocapitalize: "characters", spellcheck: "false" };
+  const props = {
+    name: "code",
+    required: true,
+    autocomplete: "off",
+    autocapitalize: "characters",
+    spellcheck: "false",
+  };
   return {
     title: "Sign in",
     shown: () => (linkedCode ? action.run(() => pair({ code: linkedCode })) : document.querySelector("input").focus()),
-    view: () => action.form("form.panel.sign-in", pair,
-      h("img", { src: "/page/icon.svg", alt: "" }),
-      h("h1", "Sign in to nightrail"),
-      h("p.muted", "Get a code on the machine where it runs:"),
-      h("p", command("nightrail pair --name NAME")),
-      field("Code", h("input", { ...props, placeholder: "XXXX-XXXX-XXXX" })),
-      h("button.primary", action.busy ? "Signing in…" : "Sign in"),
-      action.problem,
-    ),
+    view: () =>
+      action.form(
+        "form.panel.sign-in",
+        pair,
+        h("img", { src: "/page/icon.svg", alt: "" }),
+        h("h1", "Sign in to nightrail"),
+        h("p.muted", "Get a code on the machine where it runs:"),
+        h("p", command("nightrail pair --name NAME")),
+        field("Code", h("input", { ...props, placeholder: "XXXX-XXXX-XXXX" })),
+        h("button.primary", action.busy ? "Signing in…" : "Sign in"),
+        action.problem,
+      ),
   };
 }
