@@ -92,13 +92,11 @@ def work_with(
     from nightrail.backlog.night import DEFAULT_JOBS, MOST_JOBS, Limits
     from nightrail.push.announce import announcing
     from nightrail.sdk.blocking import result_in
+    from nightrail.sdk.ledger import Scribe
 
     if (jobs is not None and not 1 <= jobs <= MOST_JOBS) or (rounds is not None and rounds < 1):
         raise ConfigError(f"jobs must be from 1 to {MOST_JOBS}, and rounds at least 1")
     limits = Limits(jobs or DEFAULT_JOBS, rounds)
-    return result_in(
-        project.root,
-        night.work(
-            project.loop, project.root, project.origin, limits, announcing(project.root, replace(hooks, deadline=until))
-        ),
-    )
+    scribe = Scribe(announcing(project.root, replace(hooks, deadline=until)))
+    project = scribe.open(project)
+    return result_in(project.root, night.work(project.loop, project.root, project.origin, limits, scribe.hooks))

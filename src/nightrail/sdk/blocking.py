@@ -20,6 +20,7 @@ from nightrail.journal.reader import Reader
 from nightrail.journal.result import Result, look_at, result_of
 from nightrail.journal.state import RunState
 from nightrail.push.announce import announcing
+from nightrail.sdk.ledger import Scribe
 from nightrail.sdk.project import Place, Project, Source, open_project, require_goal
 
 AgentFunction = Callable[[Request], str | Reply | Awaitable[str | Reply | None] | None]
@@ -67,7 +68,8 @@ def replay(run_id: str | None = None, loop: Source = None, **options: Unpack[Opt
 
 def run_with(hooks: Hooks, project: Project, commit: bool = False) -> Result:
     require_goal(project)
-    hooks = announcing(project.root, hooks)
+    scribe = Scribe(announcing(project.root, hooks))
+    project, hooks = scribe.open(project), scribe.hooks
     if not commit:
         return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks))
     from nightrail.backlog.commit import Committer
@@ -95,13 +97,14 @@ def resume_with(
     caps: Mapping[str, object],
 ) -> Result:
     def amend(saved: Loop, origin: Origin) -> tuple[Loop, Origin]:
-        project = open_project(source or saved, cwd, hooks.adapters, origin if source else Origin())
+        project = scribe.open(open_project(source or saved, cwd, hooks.adapters, origin if source else Origin()))
         rails = structs.replace(project.loop.rails, **{name: cap for name, cap in caps.items() if cap is not None})
         loop = structs.replace(project.loop, goal=goal or project.loop.goal or saved.goal, rails=rails)
         return validate(loop), project.origin
 
     root = root_of(cwd)
-    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, announcing(root, hooks)))
+    scribe = Scribe(announcing(root, hooks))
+    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, scribe.hooks))
 
 
 def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Source, goal: str | None) -> Result:
@@ -111,10 +114,9 @@ def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Sou
     origin = structs.replace(origin, goal=goal or origin.goal)
     project = open_project(source or origin.config or Saved.load(folder).loop, cwd, hooks.adapters, origin)
     require_goal(project)
-    return result_in(
-        project.root,
-        operations.replay(folder, project.loop, project.root, project.origin, announcing(project.root, hooks)),
-    )
+    scribe = Scribe(announcing(project.root, hooks))
+    project = scribe.open(project)
+    return result_in(project.root, operations.replay(folder, project.loop, project.root, project.origin, scribe.hooks))
 
 
 def status(run_id: str | None = None, *, cwd: Place | None = None) -> Result:
