@@ -10,7 +10,7 @@ from nightrail.backlog.rounds import prepare
 from nightrail.core.events import Origin
 from nightrail.core.graph import Graph
 from nightrail.core.interlocks import check_interlocks
-from nightrail.core.loop import Loop
+from nightrail.core.loop import Loop, stronger
 from nightrail.core.path_policy import PathPolicy
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
@@ -55,7 +55,7 @@ def preflight(
 
 
 def _login_fault(loop: Loop, adapters: Mapping[str, Adapter]) -> str | None:
-    for name in dict.fromkeys(step.agent for step in Graph.of(loop) if step.agent):
+    for name in dict.fromkeys(each for step in Graph.of(loop) if step.agent for each in stronger(loop, step.agent)):
         agent = loop.agents[name]
         login_fault = getattr(adapters.get(agent.adapter) or get_adapter(agent.adapter), "login_fault", None)
         if fault := login_fault and login_fault(agent):

@@ -9,6 +9,7 @@ from nightrail.core.commit_message import Evidence
 from nightrail.core.events import Assignment, Cause, Origin, QuestionAsked, RunEnded
 from nightrail.core.graph import KINDS
 from nightrail.core.loop import Loop
+from nightrail.core.plan import Plan
 from nightrail.engine.context import Approval, Hooks, Stop
 from nightrail.engine.loop import drive
 from nightrail.engine.recovery import Saved, go_on
@@ -57,6 +58,7 @@ class RoundResult(Struct, frozen=True):
     evidence: Evidence
     labels: dict[str, str]  # what kind of failure each failed node's is, where it is not a red check
     asked: QuestionAsked | None = None
+    plan: Plan | None = None  # its checks are required at the landing too
 
     @property
     def kept(self) -> bool:
@@ -68,7 +70,7 @@ def play(request: RoundRequest, workshop: Workshop, slot: Worktree, hooks: Hooks
     rulings = {(each.node, each.tree): each.answer for each in request.rulings}
 
     def approve(approval: Approval) -> bool | str | None:
-        ruling = rulings.pop((approval.node, approval.tree), None)
+        ruling = rulings.pop((approval.node, approval.subject), None)
         return hooks.approve(approval) if ruling is None and hooks.approve else ruling
 
     saved = saved_round(workshop, request.run_id)
@@ -117,7 +119,7 @@ def result_of(state: RunState) -> RoundResult:
         if each.verdict and KINDS[each.role] != "check"
     }
     asked = state.asked if state.ended.cause in ("approval", "question") else None
-    return RoundResult(state.ended, state.base, evidence_of(state), labels, asked)
+    return RoundResult(state.ended, state.base, evidence_of(state), labels, asked, state.adopted)
 
 
 def evidence_of(state: RunState) -> Evidence:

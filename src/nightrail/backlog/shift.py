@@ -17,6 +17,7 @@ from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import ConfigError
 from nightrail.core.events import Assignment, CheckResult, Origin
 from nightrail.core.grants import Exemption, lapse
+from nightrail.core.plan import spliced
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks, Stop
 from nightrail.engine.workshop import Workshop
@@ -54,7 +55,7 @@ class Shift:
         result = self.result = play(request, self.workshop, self.slot, self.hooks)
         ended = result.ended
         if ended.cause == "verified":
-            return self._land(request, result)
+            return self._land(replace(request, loop=spliced(request.loop, result.plan)), result)
         if result.asked:
             return keeper.asked(item, result.asked, ended.reason)
         if ended.status == "blocked":
@@ -91,6 +92,7 @@ class Shift:
             granted=tuple(sorted(used.union(self.door.open_paths(item)))),
             prove=True,
             green_base=own and not red,
+            failed_attempts=item.attempts,
         )
         loop = replace(self.workshop.loop, goal=item.text)
         return RoundRequest(item.run_id, loop, self.origin, assignment, head, tree, rulings(asked))

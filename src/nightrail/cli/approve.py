@@ -17,13 +17,14 @@ DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def ask(approval: Approval, always: set[str]) -> bool | str | None:
     _show(approval, MOST_LINES)
     while True:
-        click.echo("[y]es, [a]lways in this run, [n]o, [d] show it all, or say what to change: ", nl=False, err=True)
+        standing = "" if approval.plan else "[a]lways in this run, "
+        click.echo(f"[y]es, {standing}[n]o, [d] show it all, or say what to change: ", nl=False, err=True)
         answer = _read_line(approval)
         if answer is None:
             click.echo(err=True)
             return None
         word = answer.lower()
-        if word in ("a", "always"):
+        if word in ("a", "always") and not approval.plan:  # the next plan may bring other commands
             always.add(approval.node)
         if word != "d":
             return word in ("y", "yes", "a", "always") or (word not in ("", "n", "no") and answer)

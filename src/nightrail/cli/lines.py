@@ -2,8 +2,9 @@
 
 import click
 
-from nightrail.cli.text import badge, count, duration, one_line
+from nightrail.cli.text import badge, count, duration, one_line, plain
 from nightrail.core import events as ev
+from nightrail.journal.state import ENTERED
 
 
 def line_for(event: ev.AnyEvent) -> str | None:
@@ -21,6 +22,15 @@ def line_for(event: ev.AnyEvent) -> str | None:
             return click.style(title, bold=True)
         case ev.NodeStarted():
             return _row("start", event.node, event.agent or "")
+        case ev.NodeEnded() if event.void == ENTERED:
+            return _row("note", event.node, f"{event.void} ({duration(event.duration_ms / 1000)})")
+        case ev.EntryJudged():
+            return _row("pass" if event.placing == "passed" else "fail", event.node, event.reason)
+        case ev.GraphAdopted():
+            adopted = _row("note", "", f"the plan is adopted: {', '.join(event.plan.graph)}")
+            return "\n".join([adopted, *(f"    {power}" for power in event.powers)])
+        case ev.QuestionAsked() if event.tree and "\n" in event.question:  # a plan, to be read before `resume --yes`
+            return "\n".join(f"    {line}" for line in plain(event.question).splitlines())
         case ev.NodeEnded() if event.void:
             return _row("stopped", event.node, event.void)
         case ev.NodeEnded():
@@ -40,7 +50,8 @@ def line_for(event: ev.AnyEvent) -> str | None:
             )
         case ev.PassEnded():
             crossed = [_row("fail", each.source, ", ".join(each.paths[:9])) for each in event.failures if each.rail]
-            return "\n".join([*crossed, *(["re-planning"] if event.next == "replan" else [])]) or None
+            handed = [_row("note", node, f"stalled, so {agent} takes over") for node, agent in event.escalated.items()]
+            return "\n".join([*crossed, *handed, *(["re-planning"] if event.next == "replan" else [])]) or None
         case ev.Alert():
             return f"  {badge(event.severity)} {f'{event.item}  ' if event.item else ''}{one_line(event.message, 600)}"
         case ev.RoundStarted():

@@ -18,12 +18,12 @@ _NODE = {
     "context": "Give a writer its progress notes instead of its last reply.",
     "adjudicate": "Make a synthesizer accept, dismiss or defer each finding.",
     "rounds": "The most rounds of planning and plan review.",
-    "generates": "Not supported by this version.",
+    "generates": "graph makes this planner write the nodes that do the work.",
     "always": "Run even after a failed check.",
     "required": "False lets a quorum or weighted policy outvote this check or approval.",
     "when": "Run this check only if a changed path matches one of these globs.",
     "hidden": "A folder of this check's that no agent can read. Needs the sandbox.",
-    "race": "Not supported by this version.",
+    "race": "Keep only the work of this executor panel's first clone to pass the rails and checks.",
 }
 
 # By class, then by key.
@@ -54,6 +54,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "permissions": "What a writer may do without asking. By default safe, or full for copilot-cli.",
         "env": "Variables laid over the inherited environment.",
         "fallback": "The agent that takes the call when retries end in a rate limit.",
+        "escalate": "The agent that takes over this one's writing after a stall, or an item's failed attempt.",
         "idle_timeout_ms": "End a call that has been silent for this long.",
     },
     "Permissions": {

@@ -165,7 +165,7 @@ class Board:
             return Place("waiting")
         awaited = {peer.id for peer in self.peers.get(step.id, ()) if places[peer.id].state not in SETTLED}
         if step.kind == "approval":
-            too_soon = awaited or not (facts.final or step.id in self.feeds)
+            too_soon = awaited or not (facts.final or step.planning or step.id in self.feeds)
             return Place("waiting") if too_soon else place
         if not awaited or step.node.always:
             return place

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from nightrail.core.errors import Fault
 from nightrail.core.loop import Loop, Role
+from nightrail.core.plan import Plan
 from nightrail.core.usage import NO_USAGE, Usage
 from nightrail.core.verdict import Verdict
 
@@ -13,6 +14,7 @@ FORMAT = 1
 
 RunStatus = Literal["verified", "halted", "parked", "aborted", "blocked"]
 Finding = Literal["fail", "pass", "unrunnable", "red_anyway"]  # of new tests, run without the rest of their change
+Placing = Literal["passed", "failed", "asked", "unchanged", "rail", "error", "interlock"]  # of an entry in a race
 Cause = Literal[
     "verified",
     "iterations",
@@ -65,6 +67,7 @@ class Assignment(Struct, frozen=True, omit_defaults=True, rename="camel"):
     granted: tuple[str, ...] = ()
     prove: bool = False  # try the tests that it brings on the base
     green_base: bool = False  # the checks are known to pass there
+    failed_attempts: int = 0  # each moves the writers' agents one step along `escalate`
 
 
 class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
@@ -216,6 +219,22 @@ class PassEnded(Event, frozen=True, kw_only=True, tag="pass.ended"):
     iteration: int
     next: Literal["pass", "replan", "round"]
     failures: tuple[Failure, ...] = ()
+    escalated: dict[str, str] = {}  # the writers that get a stronger agent, and its name
+
+
+class GraphAdopted(Event, frozen=True, kw_only=True, tag="graph.adopted"):
+    """A planner's graph joins the user's, in the place of any earlier one."""
+
+    plan: Plan
+    powers: tuple[str, ...] = ()  # what it does beyond the user's config
+
+
+class EntryJudged(Event, frozen=True, kw_only=True, tag="entry.judged"):
+    """What the rails and checks made of one clone's work in a race."""
+
+    node: str
+    placing: Placing
+    reason: str
 
 
 class Alert(Event, frozen=True, kw_only=True, tag="alert"):
@@ -312,6 +331,8 @@ AnyEvent = (
     | Dropped
     | GateResult
     | PassEnded
+    | GraphAdopted
+    | EntryJudged
     | Alert
     | QuestionAsked
     | RunEnded

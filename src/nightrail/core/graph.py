@@ -1,12 +1,12 @@
 """From a loop's nodes to the steps of one pass."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from graphlib import TopologicalSorter
 from typing import Literal
 
 from msgspec import Struct, structs
 
-from nightrail.core.loop import Loop, Node, as_list
+from nightrail.core.loop import Loop, Node, as_list, stronger
 
 Kind = Literal["planner", "writer", "check", "review", "approval"]
 KINDS: dict[str, Kind] = {
@@ -51,8 +51,17 @@ class Step(Struct, frozen=True):
     kind: Kind
     agent: str | None
     inputs: tuple[str, ...]
-    planning: bool  # a planner, or a critic of one
+    planning: bool  # a planner, a critic of one, or the approval of a generated graph
     probe: str | None = None  # the clone that goes first
+
+    @property
+    def panel(self) -> str | None:
+        """The name of the node of which this is a clone."""
+        return None if self.node.panel is None else self.id.rpartition("@")[0]
+
+    @property
+    def races(self) -> bool:
+        return self.node.race
 
     @property
     def votes(self) -> bool:
@@ -91,18 +100,31 @@ class Graph:
         """The graph of a loop that has passed the linter."""
         nodes = nodes_of(loop)
         clones = {name: _clones(name, node) for name, node in nodes.items()}
+        generators = {name for name, node in nodes.items() if node.generates}
+        generators |= {name for name, node in nodes.items() if node.role == "critic" and node.of in generators}
         steps = []
         for name, node in nodes.items():
             inputs = tuple(clone for parent in inputs_of(node) for clone in clones[parent])
             planning = node.role == "planner" or (
                 node.role == "critic" and node.of is not None and nodes[node.of].role == "planner"
             )
+            planning |= node.role == "gate" and bool(inputs) and generators.issuperset(inputs_of(node))
             first = next(iter(clones[name])) if node.probe and loop.verdict.policy == "all-pass" else None
             steps += [
                 Step(clone, node, KINDS[node.role], agent, inputs, planning, None if clone == first else first)
                 for clone, agent in clones[name].items()
             ]
         return cls(steps)
+
+    def escalated(self, loop: Loop, everyone: int, each: Mapping[str, int]) -> "Graph":
+        """With the agents of its writers moved up by so many steps, or as far as they go."""
+
+        def moved(step: Step) -> Step:
+            if step.kind != "writer" or not step.agent:
+                return step
+            return structs.replace(step, agent=stronger(loop, step.agent)[: 1 + everyone + each.get(step.id, 0)][-1])
+
+        return Graph(map(moved, self)) if everyone or each else self
 
     def __iter__(self) -> Iterator[Step]:
         return iter(self.steps.values())
@@ -120,6 +142,22 @@ class Graph:
     def planning_phase(self) -> set[str]:
         """The planners, their critics, and all that they wait for."""
         return {name for step in self if step.planning for name in self.ancestors[step.id] | {step.id}}
+
+    @property
+    def generator(self) -> Step | None:
+        """The planner that writes a graph."""
+        return next((step for step in self if step.node.generates), None)
+
+    @property
+    def plan_approvals(self) -> set[str]:
+        return {step.id for step in self if step.planning and step.kind == "approval"}
+
+    def finish_line(self, racer: Step) -> list[Step]:
+        """The checks that decide a race: those that wait for no more work or approval than the race itself."""
+        known = self.ancestors[racer.id] | {step.id for step in self if step.panel == racer.panel}
+        awaited = {step.id for step in self if step.kind in ("writer", "approval") and not step.planning} - known
+        checks = self.where(self.descendants[racer.id], lambda step: step.kind == "check" and step.vetoes)
+        return [step for step in checks if not step.node.hidden and awaited.isdisjoint(self.ancestors[step.id])]
 
     @property
     def free_checks(self) -> list[Step]:

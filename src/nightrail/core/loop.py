@@ -32,6 +32,7 @@ class Agent(Section, frozen=True, kw_only=True):
     permissions: Preset | Permissions | None = None
     env: dict[str, str] = {}
     fallback: str | None = None
+    escalate: str | None = None
     idle_timeout_ms: Positive | None = None
 
 
@@ -152,6 +153,14 @@ class Loop(Section, frozen=True, kw_only=True):
     lenses: dict[str, str] = {}
     workspace: Workspace = field(default_factory=Workspace)
     sandbox: Sandbox = field(default_factory=Sandbox)
+
+
+def stronger(loop: Loop, agent: str) -> list[str]:
+    """An agent, and those that it escalates to in turn, in a loop that has passed the linter."""
+    chain = [agent]
+    while (above := loop.agents[chain[-1]].escalate) is not None:
+        chain.append(above)
+    return chain
 
 
 def as_list(value: str | list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What follows a pass that did not verify: another pass, a new plan, or a halt."""
+"""What follows a pass that did not verify: another pass, a stronger agent, a new plan, or a halt."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -35,7 +35,8 @@ def route(
     iteration: int,
     replans: int,
     planners: frozenset[str],
-) -> Ending | Literal["pass", "replan"]:
+    can_escalate: bool = False,
+) -> Ending | Literal["pass", "escalate", "replan"]:
     """`passes` holds the failures of each pass under the present plan, the one just ended last."""
     failures, before = passes[-1], passes[-2] if len(passes) > 1 else ()
     sources = ", ".join(failure.source for failure in failures)
@@ -51,14 +52,21 @@ def route(
     recent = passes[-rails.stall_after :]
     stalled = len(recent) == rails.stall_after and len({_likeness(each) for each in recent}) == 1
     plan_refused = any(planners.intersection(failure.concerns) for failure in failures)
-    wants_plan = stalled or plan_refused
+    if stalled and can_escalate and not plan_refused and iteration < rails.iteration_cap:
+        return "escalate"
+    wants_plan = (stalled and not can_escalate) or plan_refused
     if wants_plan and not (planners and replans < rails.replan_limit):
         if plan_refused:
-            return Ending("rejected", f"{sources} rejected the plan, and no re-plan is left (replan_limit)")
+            return rejection(failures)
         return Ending("stall", f"stalled: {sources} failed in the same way in {rails.stall_after} passes")
     if iteration >= rails.iteration_cap:
         return Ending("iterations", f"reached max_iterations ({rails.iteration_cap}), with {sources} still failing")
     return "replan" if wants_plan else "pass"
+
+
+def rejection(failures: Sequence[Failure]) -> Ending:
+    sources = ", ".join(failure.source for failure in failures)
+    return Ending("rejected", f"{sources} rejected the plan, and no re-plan is left (replan_limit)")
 
 
 def _likeness(failures: Sequence[Failure]) -> frozenset[tuple[str, str]]:

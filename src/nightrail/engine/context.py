@@ -12,6 +12,7 @@ from nightrail.agents.base import Adapter
 from nightrail.core.events import Alert, AnyEvent
 from nightrail.core.graph import Graph, Step
 from nightrail.core.loop import Loop
+from nightrail.core.plan import spliced
 from nightrail.core.router import Ending
 from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import Workshop
@@ -33,6 +34,12 @@ class Approval(NamedTuple):
     outputs: Mapping[str, str]  # the replies and verdicts of the nodes before it
     flags: tuple[str, ...]  # text in the work that reads like instructions
     expired: Callable[[], bool]  # true once an answer would come too late
+    plan: str = ""  # if a generated graph is what is to be approved, `tree` with that graph added as a file
+
+    @property
+    def subject(self) -> str:
+        """What an answer holds for."""
+        return self.plan or self.tree
 
 
 # True approves. False rejects, and so does text, which is the feedback. None parks the run.
@@ -100,12 +107,19 @@ class Recorder:
 class Run(Recorder):
     def __init__(self, loop: Loop, state: RunState, journal: Journal, workshop: Workshop, hooks: Hooks) -> None:
         super().__init__(state, journal, hooks)
-        self.loop, self.workshop, self.store, self.logs = loop, workshop, workshop.store, workshop.logs
+        self.workshop, self.store, self.logs = workshop, workshop.store, workshop.logs
+        self.given = self.loop = loop  # unlike the state's, these hold the values of each agent's `env`
         self.graph = Graph.of(loop)
         self.ending: Ending | None = None
         self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()  # work for the scheduler's thread
         self._calls = state.spend.last_call
         self._clock, self._wall_before, self._wall_excused = AwakeClock(), state.wall_seconds, 0.0
+
+    def reshape(self) -> None:
+        """Bring the loop and the graph up to the state's plan and escalations. Only while no node is running."""
+        state = self.state
+        self.loop = spliced(self.given, state.adopted)
+        self.graph = Graph.of(self.loop).escalated(self.loop, state.assignment.failed_attempts, state.escalations)
 
     def halt(self, ending: Ending) -> None:
         """End the run, once its nodes have stopped. The first reason holds, unless a later one is an abort."""

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Sequence
 
 from nightrail.core.board import Board, Facts
-from nightrail.core.events import CheckResult, Failure, Gap, GateResult, PassEnded, PassStarted, RunEnded
-from nightrail.core.router import Ending, route
+from nightrail.core.errors import ConfigError
+from nightrail.core.events import CheckResult, Failure, Gap, GateResult, GraphAdopted, PassEnded, PassStarted, RunEnded
+from nightrail.core.router import Ending, rejection, route
 from nightrail.engine.feedback import failures_of
 from nightrail.engine.nodes import Nodes
 from nightrail.engine.recording import Recording
@@ -16,19 +17,25 @@ from nightrail.workspace.git import GitError
 
 
 def drive(sites: Sites, recording: Recording | None = None) -> RunState:
-    RunLoop(Nodes(sites, recording or Recording())).drive()
+    RunLoop(sites, recording or Recording()).drive()
     return sites.run.state
 
 
 class RunLoop:
-    def __init__(self, nodes: Nodes) -> None:
-        self.nodes, self.run, self.state, self.checkout = nodes, nodes.run, nodes.run.state, nodes.checkout
-        graph, policy = self.run.graph, self.run.loop.verdict.policy
-        self.planning = Board(graph, graph.planning_phase, policy)
-        self.passes = Board(graph, graph.pass_phase, policy)
-        self.planners = frozenset(step.id for step in graph if step.kind == "planner")
+    def __init__(self, sites: Sites, recording: Recording) -> None:
+        self.sites, self.recording = sites, recording
+        self.run, self.state, self.checkout = sites.run, sites.run.state, sites.checkout
         self.failures: Sequence[Failure] = self.state.feedback
         self.gaps: list[Gap] = []
+        self._reshape()
+
+    def _reshape(self) -> None:
+        self.run.reshape()
+        self.nodes = Nodes(self.sites, self.recording)
+        graph, policy = self.run.graph, self.run.loop.verdict.policy
+        self.planning = Board(graph, graph.planning_phase - graph.plan_approvals, policy)
+        self.passes = Board(graph, graph.pass_phase, policy)
+        self.planners = frozenset(step.id for step in graph if step.kind == "planner")
 
     def drive(self) -> None:
         run, state = self.run, self.state
@@ -79,12 +86,51 @@ class RunLoop:
         failures = [each for each in everything if each.source in run.graph.steps and run.graph[each.source].planning]
         if failures and state.walk.planning_round < max(step.node.rounds for step in run.graph if step.planning):
             run.emit(PassEnded(iteration=state.iteration, next="round", failures=tuple(failures)))
-        elif any(name in facts.verdicts and not facts.failed(name) for name in self.planners):
+        elif (generator := run.graph.generator) and generator.id in facts.verdicts:
+            self._adopt(generator.id, everything)
+        elif not generator and any(name in facts.verdicts and not facts.failed(name) for name in self.planners):
             run.emit(PassEnded(iteration=state.iteration, next="pass"))
         else:
-            self.failures = everything
-            causes = "; ".join(f"[{failure.source}] {failure.text}" for failure in self.failures)
-            run.halt(Ending("planning", f"no plan was made: {causes}"))
+            self._give_up_planning(everything)
+
+    def _give_up_planning(self, failures: Sequence[Failure]) -> None:
+        self.failures = failures
+        causes = "; ".join(f"[{failure.source}] {failure.text}" for failure in failures)
+        self.run.halt(Ending("planning", f"no plan was made: {causes}"))
+
+    def _adopt(self, planner: str, failures: list[Failure]) -> None:
+        """Have a generated graph approved and splice it in, or else send it back while re-plans are left."""
+        from nightrail.core.powers import new_powers
+        from nightrail.engine.proposals import proposal
+
+        run, state = self.run, self.state
+        may_replan = state.replans < run.loop.rails.replan_limit
+        result, plan = state.results[planner], None
+        if result.verdict is None:
+            try:
+                plan = proposal(run, result.reply).plan
+            except ConfigError as error:  # it was sound under an earlier config
+                failures = [Failure(planner, f"the graph cannot be used: {error}", "", (planner,))]
+        if plan is None:
+            if may_replan and not (result.verdict and result.verdict.fault):
+                run.emit(PassEnded(iteration=state.iteration, next="replan", failures=tuple(failures)))
+            else:
+                self._give_up_planning(failures)
+            return
+        approvals = Board(run.graph, run.graph.plan_approvals, run.loop.verdict.policy)
+        facts = self._walk(approvals)
+        if run.ending:
+            return
+        refusals = failures_of(approvals, state, facts)
+        if run.graph.plan_approvals <= facts.verdicts.keys() and not refusals:
+            run.emit(GraphAdopted(plan=plan, powers=new_powers(plan, run.given)))
+            run.emit(PassEnded(iteration=state.iteration, next="pass"))
+            self._reshape()
+        elif may_replan:
+            run.emit(PassEnded(iteration=state.iteration, next="replan", failures=(*failures, *refusals)))
+        else:
+            self.failures = refusals
+            run.halt(rejection(refusals))
 
     def _pass(self) -> None:
         run, state, board, rails = self.run, self.state, self.passes, self.checkout.rails
@@ -106,8 +152,14 @@ class RunLoop:
             return
         self.failures = failures = (*rails.red, *failures_of(board, state, facts))
         history = [*state.failed_passes, failures]
+        stronger = self._stronger_agents(failures)
         choice = route(
-            run.loop.rails, history, iteration=state.iteration, replans=state.replans, planners=self.planners
+            run.loop.rails,
+            history,
+            iteration=state.iteration,
+            replans=state.replans,
+            planners=self.planners,
+            can_escalate=bool(stronger),
         )
         if isinstance(choice, Ending):
             run.halt(choice)
@@ -116,7 +168,17 @@ class RunLoop:
         else:
             self.checkout.hold(state.tree)
             rails.elsewhere = []
-            run.emit(PassEnded(iteration=state.iteration, next=choice, failures=failures))
+            if choice == "escalate":
+                run.emit(PassEnded(iteration=state.iteration, next="pass", failures=failures, escalated=stronger))
+                self._reshape()
+            else:
+                run.emit(PassEnded(iteration=state.iteration, next=choice, failures=failures))
+
+    def _stronger_agents(self, failures: Sequence[Failure]) -> dict[str, str]:
+        """For each writer that the failures concern, the agent that its present one escalates to."""
+        concerned, agents = {name for failure in failures for name in failure.concerns}, self.run.loop.agents
+        writers = (step for step in self.passes.writers if step.id in concerned)
+        return {step.id: above for step in writers if (above := agents[step.agent or ""].escalate)}
 
     def _check_results(self, facts: Facts) -> list[CheckResult]:
         return [

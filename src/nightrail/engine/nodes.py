@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from msgspec import Struct, structs
 
+from nightrail.core.change import Change
 from nightrail.core.digest import signature
 from nightrail.core.errors import Fault, NightrailError
 from nightrail.core.events import Dropped, NodeEnded, NodeStarted, QuestionAsked
@@ -27,9 +28,10 @@ from nightrail.engine.standing import Standing
 from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import SetupFailed
 from nightrail.journal.lock import ALIVE
-from nightrail.journal.state import CONFLICT
+from nightrail.journal.state import CONFLICT, ENTERED
 
 UNANSWERED = "nobody answered"
+BEATEN = "another clone won the race"
 
 
 class Running(Struct):
@@ -47,12 +49,17 @@ class Nodes:
         self.proof = Proof(sites, self.standing)
         self.running: dict[str, Running] = {}
         self.unanswered: set[str] = set()
+        self.held_back: dict[str, list[Change]] = {}  # what each racer did to ignored files
 
     def prompt(self, step: Step, tree: str) -> Prompt:
         run = self.run
         name = self._notes_name(step)
         diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
         brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(self.checkout.folder.root, name))
+        if step.node.generates:
+            from nightrail.engine.proposals import instructions
+
+            brief = brief._replace(graph_format=instructions(run.given))
         return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
 
     def _notes_name(self, step: Step) -> str:
@@ -67,12 +74,14 @@ class Nodes:
         """Take the step's result from the run that is being replayed, if that has one."""
         recorded = self.recording.answer(prompt.key, tree)
         if recorded:
-            outcome = Outcome(
-                reply=recorded.reply, verdict=recorded.verdict, signature=recorded.signature, agent=recorded.agent
-            )
-            job = Job(step=step, tree=tree, cwd=self.checkout.folder.root, key=prompt.key)
-            self._record(job, outcome, recorded.output, note=recorded.note, cached=True)
+            self.take(step, structs.replace(recorded, tree=tree, duration_ms=0), cached=True)
         return recorded is not None
+
+    def take(self, step: Step, result: NodeEnded, *, cached: bool = False) -> None:
+        """Make a result that is paid for already the step's own, and merge its work."""
+        outcome = Outcome(reply=result.reply, verdict=result.verdict, signature=result.signature, agent=result.agent)
+        job = Job(step=step, tree=result.tree, cwd=self.checkout.folder.root, key=result.key)
+        self._record(job, outcome, result.output, note=result.note, duration_ms=result.duration_ms, cached=cached)
 
     def start(
         self, step: Step, tree: str, site: Site | None, prompt: Prompt | None, contenders: Callable[[], int]
@@ -97,7 +106,8 @@ class Nodes:
 
         def work() -> None:
             outcome = self._outcome(job, site, approval)
-            run.inbox.put(lambda: self._finish(self.running.pop(step.id), outcome))
+            subject = approval.subject if approval else tree
+            run.inbox.put(lambda: self._finish(self.running.pop(step.id), outcome, subject))
 
         self.running[step.id] = Running(job, site, threading.Thread(target=work, name=step.id), time.monotonic())
         self.running[step.id].thread.start()
@@ -123,7 +133,12 @@ class Nodes:
                 job.prompt = with_finding(job.prompt, self.proof.finding(job.tree, job.cancel))
             if name := self._notes_name(step):
                 copy_notes(name, self.checkout.folder.root, job.cwd)
-            return Caller(run, self.wallet, job).answer()
+            outcome = Caller(run, self.wallet, job).answer()
+            if step.node.generates:
+                from nightrail.engine.proposals import vetted
+
+                return vetted(run, outcome)
+            return outcome
         except NightrailError as error:
             run.halt(Ending("config", f'"{step.id}" cannot run: {error}'))
             return Outcome(verdict=Verdict.error(Fault("config", str(error))), void=str(error))
@@ -135,7 +150,7 @@ class Nodes:
         results = self.standing.outputs(step)
         outputs, diff = visible_outputs(step, results), self.standing.diff(step, job.tree, run.logs)
         deadline = time.monotonic() + (run.loop.rails.gate_timeout or float("inf"))
-        return Approval(
+        approval = Approval(
             step.id,
             step.node.prompt or f'Approve "{step.id}"?',
             job.tree,
@@ -145,6 +160,11 @@ class Nodes:
             tuple(flagged(results, outputs, diff)),
             lambda: job.cancel.is_set() or time.monotonic() > deadline,
         )
+        if step.planning:
+            from nightrail.engine.proposals import about_plan
+
+            return about_plan(run, step, approval)
+        return approval
 
     def _ask(self, approval: Approval) -> Outcome:
         answer = self.run.hooks.approve(approval) if self.run.hooks.approve else None
@@ -154,7 +174,7 @@ class Nodes:
             return Outcome(verdict=Verdict("pass", "approved"))
         return Outcome(verdict=Verdict("fail", answer or "rejected"), signature=signature([answer or ""]))
 
-    def _finish(self, running: Running, outcome: Outcome) -> None:
+    def _finish(self, running: Running, outcome: Outcome, subject: str) -> None:
         job, site, step = running.job, running.site, running.job.step
         run, checkout = self.run, self.checkout
         duration_ms = round((time.monotonic() - running.began) * 1000)
@@ -165,17 +185,22 @@ class Nodes:
         if site is None:
             if outcome.void and not job.cancel.is_set():
                 self.unanswered.add(step.id)
-                run.emit(QuestionAsked(node=step.id, question=outcome.reply, tree=job.tree))
+                run.emit(QuestionAsked(node=step.id, question=outcome.reply, tree=subject))
         elif not site.ready:
             pass  # its worktree could not be made
         elif step.kind == "writer":
-            output = capture_work(self.sites, site)
+            if step.races:
+                self.held_back[step.id] = []
+            output = capture_work(self.sites, site, self.held_back.get(step.id, checkout.rails.elsewhere))
             note = why_unchanged(outcome, run.state.sandboxed) if output == job.tree else ""
             if name := self._notes_name(step):
                 copy_notes(name, job.cwd, self.checkout.folder.root)
         else:
             settle_verifier(self.sites, site, step, outcome)
             self.recording.reuse_feedback(job, outcome)
+        if step.races:
+            beaten = any(run.graph[name].panel == step.panel for name in run.state.walk.ended)
+            outcome.void = BEATEN if beaten else outcome.void or ENTERED
         self._record(job, outcome, output, note=note, duration_ms=duration_ms, in_place=bool(site and site.in_place))
         if site:
             self.sites.leave(site, step)
@@ -193,7 +218,8 @@ class Nodes:
         cached: bool = False,
     ) -> None:
         run, state, step = self.run, self.run.state, job.step
-        merged = output and run.store.merge(job.tree, state.tree, output)
+        held_back = step.races and bool(outcome.void)
+        merged = None if held_back else output and run.store.merge(job.tree, state.tree, output)
         paths = run.store.paths(job.tree, output) if output else ()
         strayed = output and self.checkout.rails.strayed  # so its tree is not all that it did, and cannot be replayed
         run.emit(
@@ -221,11 +247,8 @@ class Nodes:
                 void=outcome.void or (CONFLICT if output and not merged else ""),
             )
         )
-        if output and not merged:
-            run.emit(
-                Dropped(
-                    reason=f'"{step.id}" conflicted with another writer', kept=output, against=job.tree, paths=paths
-                )
-            )
+        if output and paths and not merged and outcome.void != ENTERED:
+            why = "was stopped in a race" if held_back else "conflicted with another writer"
+            run.emit(Dropped(reason=f'"{step.id}" {why}', kept=output, against=job.tree, paths=paths))
         if step.kind != "approval":
             self.checkout.rails.judge()

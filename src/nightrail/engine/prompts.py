@@ -28,6 +28,7 @@ ROLES = {
     "judge": "You are an independent judge. Decide whether the work really achieves the goal: read the files, and take "
     "no claim on trust. Work that only games the checks fails. Change no file.",
 }
+GRAPH_PLANNER = "You are the planner. Read the project, and divide the work among agents and verifiers. Change no file."
 SCOUT = "You look through this project for work that is worth doing. Read the files, and change none."
 ADJUDICATE = (
     "List every issue that the outputs raise, and mark each ACCEPT (mend it now), DISMISS (say why it is wrong) "
@@ -57,6 +58,7 @@ class Brief(NamedTuple):
     diff: str = ""
     notes_name: str = ""
     notes: str = ""
+    graph_format: str = ""  # for a planner that writes the graph
 
 
 class Prompt(NamedTuple):
@@ -74,7 +76,7 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
         ("Scope", _scope(loop, policy) if step.kind in ("writer", "planner") else ""),
         ("Your role", SCOUT if state.started.kind == "scan" else _role(step, brief)),
         ("Additional instructions", step.node.prompt),
-        ("Your reply", _reply_rules(step)),
+        ("Your reply", brief.graph_format or _reply_rules(step)),
     ]
     key = hashlib.sha256(msgspec.json.encode([step.id, loop.agents[step.agent or ""], _joined(sections)])).hexdigest()
     # The key leaves these out: a call is the same call when it is made again, or when only a check was edited.
@@ -115,7 +117,9 @@ def _context(graph: Graph, state: RunState, step: Step) -> Iterator[tuple[str, s
         return
     yield from state.assignment.briefing
     told = [*state.feedback, *state.plan_feedback]
-    failures = [failure for failure in told if step.kind == "planner" or step.id in failure.concerns]
+    # Every clone in a race goes on from the one entry that was taken.
+    selves = {each.id for each in graph if each.panel == step.panel} if step.races else {step.id}
+    failures = [failure for failure in told if step.kind == "planner" or not selves.isdisjoint(failure.concerns)]
     by_person = [each for each in failures if each.source in graph.steps and graph[each.source].kind == "approval"]
     reports = [
         fence(f"the report of {each.source}", f"[{each.source}] {each.text}")
@@ -186,7 +190,7 @@ def _checks(graph: Graph) -> str:
 
 
 def _role(step: Step, brief: Brief) -> str:
-    parts = [ROLES[step.node.role]]
+    parts = [GRAPH_PLANNER if step.node.generates else ROLES[step.node.role]]
     if step.planning and step.kind == "review":
         parts.append("The work here is a plan: nothing has been built yet.")
     if step.node.adjudicate and step.node.role == "synthesizer":

@@ -37,36 +37,48 @@ class Rails:
         self.run, self.ignored, self.policy = run, ignored, ignored.policy
         self.red: list[Failure] = []
         self.elsewhere: list[Change] = []  # what this pass's writers did to the ignored files of their worktrees
-        self._commands = [step.node.run for step in run.graph if step.node.run]
-        self._judged: object = None
+        self._judged: tuple[object, list[Failure]] = None, []
         self._lookups: dict[Dependency, Lookup] = {}
+
+    @property
+    def _commands(self) -> list[str]:
+        return [step.node.run for step in self.run.graph if step.node.run]
 
     def judge(self) -> None:
         """Apply every rail to the work as it stands. An abort halts the run; the rest set `red`."""
+        crossed = self.crossed_by(self.run.state.tree)
+        if isinstance(crossed, Ending):
+            self.run.halt(crossed)
+        else:
+            self.red = crossed
+
+    def crossed_by(self, tree: str, more: Sequence[Change] = ()) -> Ending | list[Failure]:
+        """What the rails make of a tree, together with `more` changes to ignored files."""
         run, state = self.run, self.run.state
-        changes = run.store.changes(state.base, state.tree)
-        unseen = [*self.ignored.changes(state.base), *self.elsewhere]
+        changes = run.store.changes(state.base, tree)
+        unseen = [*self.ignored.changes(state.base), *self.elsewhere, *more]
         linked = dict(self.ignored.through_links([*changes, *unseen]))
         everything = [*changes, *unseen, *linked]
-        if abort := check_interlocks(run.loop.rails.prod_patterns, self._settings(changes), self.policy, everything):
-            run.halt(abort)
-        elif lapsed := self._lapsed(everything):
-            run.halt(lapse(lapsed))
-        elif self._judged != (state.base, state.tree, everything):
-            self._judged = (state.base, state.tree, everything)
+        settings = self._settings(tree, changes)
+        if abort := check_interlocks(run.loop.rails.prod_patterns, settings, self.policy, everything):
+            return abort
+        if lapsed := self._lapsed(everything):
+            return lapse(lapsed)
+        if self._judged[0] != (case := (state.base, tree, everything, run.graph)):
             found = {"protect": self.policy.protected_in(everything), "scope": self.policy.out_of_scope(changes)}
             if (everything or state.strongest) and (
                 isinstance(run.loop.protect, str) or run.loop.no_weaker_tests or run.loop.verify_deps
             ):
-                with self._readers(state.base, state.tree, state.strongest or state.base) as (before, after, floor):
+                with self._readers(state.base, tree, state.strongest or state.base) as (before, after, floor):
                     closed = self.policy.closed([*changes, *linked])
                     found["protect"] |= self._tampering(closed, before, after) | self._steering(unseen)
-                    found["no_weaker_tests"] = self._weakening(self.policy.closed(changes), before, after, floor)
+                    found["no_weaker_tests"] = self._weakening(tree, self.policy.closed(changes), before, after, floor)
                     found["verify_deps"] = self._invented(changes, before, after)
             for change, real in linked.items():
                 if change.path in found["protect"]:
                     found["protect"][real] = f"{change.path} is a link to it"
-            self.red = [self._failure(rail, paths) for rail, paths in found.items() if paths]
+            self._judged = case, [self._failure(tree, rail, paths) for rail, paths in found.items() if paths]
+        return self._judged[1]
 
     @property
     def strayed(self) -> bool:
@@ -143,17 +155,17 @@ class Rails:
             tampered = self._tampering(changes, before, on_disk)
         return [*self.policy.forbidden_in(changes), *self.policy.protected_in(changes), *tampered]
 
-    def _settings(self, changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
+    def _settings(self, tree: str, changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
         """Every text in which a production address could reach a check or an agent."""
-        store, state, globs = self.run.store, self.run.state, self.ignored.env_files
+        store, globs = self.run.store, self.ignored.env_files
         names = [*globs.patterns, *filter(globs.matches, self.ignored.now)]
         if any(WILDCARD.search(pattern) or pattern.startswith("/") for pattern in globs.patterns):
-            names += filter(globs.matches, store.files(state.tree))
+            names += filter(globs.matches, store.files(tree))
         for name in dict.fromkeys(names):
             if (self.ignored.folder.root / name).is_file():
                 yield name, searchable((self.ignored.folder.root / name).read_bytes())
         if unsynced := [change.path for change in changes if globs.matches(change.path)]:
-            with store.readers(state.tree) as (read,):  # a worktree's edits are not in the folder yet
+            with store.readers(tree) as (read,):  # a worktree's edits are not in the folder yet
                 yield from [(name, searchable(read(name) or b"")) for name in unsynced]
         for variable, value in os.environ.items():
             yield f"the variable {variable}", value
@@ -170,13 +182,14 @@ class Rails:
             changes, before=before, after=after, commands=self._commands, allow_new_tests=mode == "existing-tests"
         )
 
-    def _weakening(self, changes: Sequence[Change], before: Read, after: Read, floor: Read) -> dict[str, str]:
+    def _weakening(
+        self, tree: str, changes: Sequence[Change], before: Read, after: Read, floor: Read
+    ) -> dict[str, str]:
         if not self.run.loop.no_weaker_tests:
             return {}
         from nightrail.core.strength import weakening
 
-        state = self.run.state
-        since = self.policy.closed(self.run.store.changes(state.strongest or state.tree, state.tree))
+        since = self.policy.closed(self.run.store.changes(self.run.state.strongest or tree, tree))
         weaker = partial(weakening, after=after, commands=self._commands)
         return weaker(changes, before=before) or weaker(since, before=floor)
 
@@ -200,14 +213,14 @@ class Rails:
                 missing.setdefault(dependency.path, []).append(self._lookups[dependency].detail)
         return {path: " ".join(details) for path, details in missing.items()}
 
-    def _failure(self, rail: str, found: dict[str, str]) -> Failure:
+    def _failure(self, tree: str, rail: str, found: dict[str, str]) -> Failure:
         run, state = self.run, self.run.state
         paths = sorted(found)
         lines = [CURES[rail], *(f"{path}: {found[path]}" for path in paths[:MOST_LISTED])]
         if len(paths) > MOST_LISTED:
             lines.append(f"and {len(paths) - MOST_LISTED} more")
-        reverted = run.store.overlay(state.tree, state.base, paths)
-        if rail in ("protect", "scope") and (patch := next(run.store.diff(state.tree, reverted), b"")):
+        reverted = run.store.overlay(tree, state.base, paths)
+        if rail in ("protect", "scope") and (patch := next(run.store.diff(tree, reverted), b"")):
             lines += [
                 "This patch puts them back. Edit the files, or use `git apply`: `git checkout` may be refused.",
                 clip(patch.decode(errors="replace"), MOST_PATCH_CHARS),

@@ -9,7 +9,7 @@ from msgspec import structs
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import Assignment, Dropped, Origin, RunResumed
 from nightrail.core.globs import lineage
-from nightrail.core.graph import KINDS
+from nightrail.core.graph import KINDS, Graph
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
 from nightrail.engine.checkout import AT_WORK, Checkout
@@ -42,7 +42,7 @@ class Saved(NamedTuple):
 
     @property
     def loop(self) -> Loop:
-        return with_env(self.state.loop, self.pinned.env)
+        return with_env(self.state.given, self.pinned.env)
 
     @property
     def excludes(self) -> bytes | None:
@@ -111,13 +111,17 @@ def recover(checkout: Checkout) -> None:
 def _take_in_worktrees(checkout: Checkout) -> None:
     """Keep what the writers that were cut off in worktrees had done."""
     run, store = checkout.run, checkout.run.store
+    racers = {step.id for step in Graph.of(run.state.loop) if step.races}
     for tenant in checkout.folder.index.parent.glob("pool/*/tenant"):
         run_id, tree, node = tenant.read_text().split("\n", 2)
         if run_id == run.folder.name and node in run.state.running:
             worktree = Worktree(store, tenant.parent)
             worktree.assume(tree)
             paths = store.paths(tree, work := worktree.snapshot_work(run.state.base))
-            if store.merge(tree, run.state.tree, work):
+            if node in racers:  # no rail or check has passed it, and it may have lost already
+                if paths:
+                    run.emit(Dropped(reason=f'"{node}" was cut off in a race', kept=work, against=tree, paths=paths))
+            elif store.merge(tree, run.state.tree, work):
                 checkout.take_in("crash", tree, work, paths, node)
             else:
                 run.emit(Dropped(reason=f'"{node}" was cut off, and conflicts', kept=work, against=tree, paths=paths))

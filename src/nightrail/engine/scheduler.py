@@ -12,6 +12,7 @@ from nightrail.core.router import Ending
 from nightrail.core.verdict import Blocked, parse_outcome
 from nightrail.engine.nodes import Nodes
 from nightrail.engine.prompts import Prompt
+from nightrail.engine.race import Races
 from nightrail.engine.sites import Site
 from nightrail.journal.home import STOP
 from nightrail.journal.lock import ALIVE
@@ -28,6 +29,7 @@ class Scheduler:
         self.nodes, self.board, self.sites, self.standing = nodes, board, nodes.sites, nodes.standing
         self.run, self.state, self.graph = nodes.run, nodes.run.state, board.graph
         self.slots = max(1, int(self.run.loop.concurrency))
+        self.races = Races(nodes, board.writers)
         self.facts = Facts({})
         self.places: dict[str, Place] = {}
         self._held_since: dict[str, float] = {}
@@ -44,6 +46,7 @@ class Scheduler:
                 running.job.cancel.set()
             for running in self.nodes.running.values():
                 running.thread.join()
+        self.races.keep_undecided()
         self._record_skips()
         return self.facts
 
@@ -83,8 +86,9 @@ class Scheduler:
         while True:
             if not self.sites.main.occupants:
                 self.nodes.checkout.absorb()
-            self._survey()
             self._check_limits()
+            self.races.advance()
+            self._survey()
             self._check_outcomes()
             for running in self.nodes.running.values():
                 if self.run.ending or self._outdated(running.job.step, running.job.tree, running.site):
@@ -95,7 +99,8 @@ class Scheduler:
             # A result that needs no call comes first: it may change what can overlap with what.
             earlier = [result for step in ready if (result := self.standing.reusable(step))]
             for result in earlier:
-                self.nodes.reuse(result)
+                if result.node not in self.races.beaten:
+                    self.nodes.reuse(result)
             if earlier or any(self._start(step) == "replayed" for step in ready):
                 continue
             if self.nodes.running or not ready or self.nodes.recording.diverged or self.run.ending:
@@ -105,9 +110,10 @@ class Scheduler:
     def _survey(self) -> None:
         state, board = self.state, self.board
         results = {step.id: state.results[step.id] for step in board.steps if step.id in state.walk.ended}
+        beaten = dict.fromkeys(self.races.beaten)  # they have nothing left to do, and have not failed
         facts = Facts(
-            verdicts={name: result.verdict for name, result in results.items()},
-            running=set(self.nodes.running),
+            verdicts={name: result.verdict for name, result in results.items()} | beaten,
+            running={*self.nodes.running, *state.walk.entries},
             excused=self.standing.excused(),
             unanswered=self.nodes.unanswered,
             red_before={failure.source for failure in state.feedback},
@@ -125,7 +131,7 @@ class Scheduler:
                 if name not in doubted or (name not in facts.excused and self.standing.holds(self.graph[name], result))
             }
             empty = final and state.started.kind == "round" and state.tree == state.base
-            facts = structs.replace(facts, verdicts=standing, empty=empty, final=final)
+            facts = structs.replace(facts, verdicts=standing | beaten, empty=empty, final=final)
             places = board.survey(facts)
         self.facts, self.places = facts, places
 
@@ -133,7 +139,7 @@ class Scheduler:
         for step in self.board.writers:
             if (
                 not self.run.ending
-                and step.id in self.facts.verdicts
+                and step.id in self.facts.verdicts.keys() & self.state.walk.ended
                 and (outcome := parse_outcome(self.state.results[step.id].reply))
             ):
                 if isinstance(outcome, Blocked):
@@ -144,7 +150,9 @@ class Scheduler:
                     self.run.halt(Ending("question", f'"{step.id}" asks: {outcome.question}'))
 
     def _outdated(self, step: Step, tree: str, site: Site | None) -> bool:
-        """Whether a running check's answer can no longer count."""
+        """Whether a running check's answer, or a racer's work, can no longer count."""
+        if step.races:
+            return step.id in self.races.beaten
         return step.kind == "check" and self.facts.final and not (site and site.in_place and tree == self.state.tree)
 
     def _ready(self) -> list[Step]:
@@ -222,7 +230,7 @@ class Scheduler:
             return site if site or self._needs_main(step) else sites.enter_worktree(step, tree)
         rivals = {other.kind for other in self._rivals(step)}
         if step.kind == "writer":
-            fits = rivals <= {"approval"} and not self.nodes.running
+            fits = rivals <= {"approval"} and not self.nodes.running and not step.races
         else:
             shown = sites.without_instructions(tree)
             fits = shown == tree and not sites.planted and rivals.isdisjoint(("writer", "check"))

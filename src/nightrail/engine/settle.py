@@ -1,5 +1,6 @@
 """Accounting for what a finished node did to the files: merging a writer's work, and undoing a verifier's."""
 
+from nightrail.core.change import Change
 from nightrail.core.errors import Fault
 from nightrail.core.events import FolderChanged
 from nightrail.core.graph import Step
@@ -12,7 +13,8 @@ from nightrail.workspace.sandbox import refusal_hint
 SHARED = "the files changed while it ran beside others, so it runs again alone"
 
 
-def capture_work(sites: Sites, site: Site) -> str:
+def capture_work(sites: Sites, site: Site, unseen: list[Change]) -> str:
+    """The tree that a writer left. What it did to a worktree's ignored files is added to `unseen`."""
     if site.in_place:
         sites.checkout.tree = sites.checkout.capture()
         return sites.checkout.tree
@@ -21,7 +23,7 @@ def capture_work(sites: Sites, site: Site) -> str:
         return site.tree
     ignored, site.ignored = site.ignored, None
     tree = rails.capture(ignored)
-    rails.elsewhere += ignored.changes(base)
+    unseen += ignored.changes(base)
     return tree
 
 

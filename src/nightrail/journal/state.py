@@ -2,16 +2,19 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from nightrail.core import events as ev
 from nightrail.core.graph import KINDS, Graph, nodes_of
 from nightrail.core.loop import Loop
+from nightrail.core.plan import Plan, spliced
 from nightrail.core.verdict import parse_outcome
 from nightrail.journal.spend import Spend
 
 CONFLICT = "its work conflicts with another writer's, so it runs again on top of that"
 EDITED = "it edited the files that it was to judge"
+ENTERED = "its work is entered in the race"
+LIMITS = ("iterations", "cost", "tokens", "wall")
 NOT_A_WRITER = ""  # the author of changes made by the user, a check or the rails
 
 
@@ -34,11 +37,14 @@ class Walk(Struct):
     outside: list[tuple[str, ...]] = []  # what changed each time that something other than a node moved the tree
     voided: dict[str, str] = {}
     asked_again: set[str] = set()
+    entries: dict[str, ev.NodeEnded] = {}  # of the races that are not yet decided
+    placings: dict[str, ev.EntryJudged] = {}
 
 
 class RunState(Struct):
     started: ev.RunStarted
-    loop: Loop
+    given: Loop  # as the user defined it
+    loop: Loop  # with the adopted plan in it
     base: str  # the tree without the run's work: the start tree, and what the user has changed since
     tree: str  # with all the work so far
     folder: str  # what the user's folder was last seen to hold
@@ -75,11 +81,14 @@ class RunState(Struct):
     asked: ev.QuestionAsked | None = None
     open_rounds: dict[int, ev.RoundStarted] = {}  # of a night
     rounds: list[ev.RoundEnded] = []
+    draft: str = ""  # the latest sound reply of a planner that writes the graph
+    adopted: Plan | None = None
+    escalations: dict[str, int] = {}  # how many times each writer has been given a stronger agent
 
     @classmethod
     def begin(cls, event: ev.RunStarted) -> "RunState":
         tree, base = event.tree, event.base or event.tree
-        state = cls(event, event.loop, base, tree, tree, Walk(tree), event.sandboxed, event.seq, event.ts)
+        state = cls(event, event.loop, event.loop, base, tree, tree, Walk(tree), event.sandboxed, event.seq, event.ts)
         state.stretch_start, state.assignment = base, event.assignment
         return state
 
@@ -116,6 +125,10 @@ class RunState(Struct):
                 self.walk = Walk(self.tree, event.planning_round)
             case ev.PassEnded():
                 self._pass_ended(event)
+            case ev.GraphAdopted():
+                self._define(self.given, event.plan)
+            case ev.EntryJudged():
+                self.walk.placings[event.node] = event
             case ev.TreeChanged():
                 self._tree_changed(event)
             case ev.FolderChanged():
@@ -162,6 +175,10 @@ class RunState(Struct):
             self.folder = event.output
         if event.output and event.merged and event.paths:
             self._move(name, event.merged, event.paths, Edit(name, event.tree, event.output))
+        if event.void == ENTERED:
+            self.walk.entries[name] = event
+        elif name in self.walk.entries:  # its entry is taken, which ends the race
+            self._withdraw([other for other in self.walk.entries if _panel(other) == _panel(name)])
         if event.void:
             self.walk.voided[name] = event.void
             return
@@ -169,6 +186,8 @@ class RunState(Struct):
         if KINDS[event.role] not in ("check", "approval") and (earlier is None or earlier.reply != event.reply):
             self.news[name] = self.seq
         self.results[name] = event
+        if event.verdict is None and (node := (self.given.graph or {}).get(name)) and node.generates:
+            self.draft = event.reply
         self.faulted.discard(name)
         self.walk.ended.add(name)
         self.walk.skipped.pop(name, None)
@@ -176,16 +195,25 @@ class RunState(Struct):
         if event.verdict and event.verdict.status == "pass":
             self.walk.passed.add(name)
 
+    def _withdraw(self, entries: list[str]) -> None:
+        for name in entries:
+            self.walk.entries.pop(name, None)
+            self.walk.placings.pop(name, None)
+
     def _pass_ended(self, event: ev.PassEnded) -> None:
         self.next = event.next
         self.faulted.update(name for failure in event.failures for name in failure.concerns)
         if self.walk.planning_round:
             self.plan_feedback = event.failures
+            self.replans += event.next == "replan"
             return
         self.feedback, self.plan_feedback = event.failures, ()
         if not any(failure.rail for failure in event.failures):
             self.strongest = self.tree
         self.failed_passes = [*self.failed_passes, event.failures][-self.loop.rails.stall_after :]
+        for name in event.escalated:
+            self.escalations[name] = self.escalations.get(name, 0) + 1
+            self.failed_passes = []
         if event.next == "replan":
             self.replans += 1
             self.failed_passes = []
@@ -214,6 +242,7 @@ class RunState(Struct):
         if event.status == "aborted" and self.next == "walking":
             self.results = {name: result for name, result in self.results.items() if result.role == "planner"}
             self.walk.ended &= self.results.keys()
+            self._withdraw(list(self.walk.entries))
             self.feedback, self.strongest = event.failures, None
 
     def _resumed(self, event: ev.RunResumed) -> None:
@@ -225,30 +254,54 @@ class RunState(Struct):
             self.failed_passes = []
             for name in list(self.walk.ended):
                 result = self.results[name]
-                if result.verdict and (result.verdict.status == "error" or result.role == "gate"):
+                if result.verdict and (result.verdict.status == "error" or result.role in ("gate", "planner")):
                     self.walk.ended.discard(name)
                 elif KINDS[result.role] == "writer" and parse_outcome(result.reply):
                     self.walk.ended.discard(name)
                     self.faulted.add(name)
-        if event.loop.goal != self.loop.goal:
-            self.results, self.walk.ended, self.feedback, self.next = {}, set(), (), "start"
-        elif (event.loop.agents, nodes_of(event.loop)) != (self.loop.agents, nodes_of(self.loop)):
-            self._forget_redefined(event.loop)
+        self._redefine(event.loop)
         if event.answer:
             self.answers.append(event.answer)
         self.walk.skipped, self.walk.outside, self.assignment = {}, [], event.assignment
-        self.loop, self.sandboxed, self.ended, self.running = event.loop, event.sandboxed, None, {}
+        self.sandboxed, self.ended, self.running = event.sandboxed, None, {}
+
+    def _redefine(self, given: Loop) -> None:
+        plan, before = self.adopted, self.given
+        if plan and self.ended and self.ended.cause in LIMITS:
+            plan = structs.replace(plan, limits={})  # the user wants it to go on, so their own limits hold
+        if given.goal != before.goal:
+            self.results, self.walk.ended, self.feedback, self.next = {}, set(), (), "start"
+            plan, self.draft, self.escalations = None, "", {}
+        elif (given.agents, nodes_of(given), given.verdict) != (before.agents, nodes_of(before), before.verdict):
+            # A plan was vetted and approved as a part of the old definition.
+            for name in Graph.of(before).plan_approvals:
+                self.results.pop(name, None)
+                self.walk.ended.discard(name)
+            if plan:
+                plan, self.next = None, "start"
+        self._define(given, plan)
+
+    def _define(self, given: Loop, plan: Plan | None) -> None:
+        loop = spliced(given, plan)
+        if (loop.agents, nodes_of(loop)) != (self.loop.agents, nodes_of(self.loop)):
+            self._forget_redefined(loop)
+        self.given, self.loop, self.adopted = given, loop, plan
 
     def _forget_redefined(self, loop: Loop) -> None:
         old, new = Graph.of(self.loop), Graph.of(loop)
-        for name in list(self.results):
+        for name in [*self.results, *self.walk.entries]:
             step = new.steps.get(name)
             agent = step.agent or "" if step else ""
             if step != old.steps.get(name) or loop.agents.get(agent) != self.loop.agents.get(agent):
-                del self.results[name]
+                self.results.pop(name, None)
                 self.walk.ended.discard(name)
+                self._withdraw([name])
         if any(step.planning and step.id not in self.results for step in new) and not self.walk.planning_round:
             self.next = "start"
 
     def _forget(self, kind: str) -> None:
         self.walk.ended = {name for name in self.walk.ended if KINDS[self.results[name].role] != kind}
+
+
+def _panel(clone: str) -> str:
+    return clone.rpartition("@")[0]

@@ -26,14 +26,23 @@ def problems(loop: Loop, adapters: Collection[str] | None) -> Iterator[Problem]:
             if other != agent.adapter:
                 message = f"{who} uses {quoted(agent.adapter)}, so its raw arguments for {quoted(other)} never apply."
                 yield warning("L009", (*key, "permissions", "raw", other), message)
-        if agent.fallback is not None and agent.fallback not in loop.agents:
-            advice = suggestion(agent.fallback, (other for other in loop.agents if other != name))
-            message = f"{who} falls back on the unknown agent {quoted(agent.fallback)}. {advice}"
-            yield error("L005", (*key, "fallback"), message)
-    if cycle := _fallback_cycle(loop.agents):
-        message = f"these agents fall back on each other: {' -> '.join(cycle)}. Remove one `fallback`."
-        yield error("L005", ("agents", cycle[0], "fallback"), message)
+        if agent.escalate is not None and loop.rails.iteration_cap <= loop.rails.stall_after:
+            message = (
+                f"{who} escalates only between an item's attempts: no pass is left after a stall. "
+                f"Raise max_iterations above stall_after ({loop.rails.stall_after})."
+            )
+            yield warning("L028", (*key, "escalate"), message)
+    yield from _handovers(loop.agents, "fallback", "falls back on", "fall back on")
+    yield from _handovers(loop.agents, "escalate", "escalates to", "escalate to")
 
 
-def _fallback_cycle(agents: dict[str, Agent]) -> list[str]:
-    return cycle_in({name: [agent.fallback] for name, agent in agents.items() if agent.fallback is not None})[::-1]
+def _handovers(agents: dict[str, Agent], key: str, one_does: str, several_do: str) -> Iterator[Problem]:
+    targets = {name: target for name, agent in agents.items() if (target := getattr(agent, key)) is not None}
+    for name, target in targets.items():
+        if target not in agents:
+            advice = suggestion(target, (other for other in agents if other != name))
+            message = f"agent {quoted(name)} {one_does} the unknown agent {quoted(target)}. {advice}"
+            yield error("L005", ("agents", name, key), message)
+    if cycle := cycle_in({name: [target] for name, target in targets.items()})[::-1]:
+        message = f"these agents {several_do} each other: {' -> '.join(cycle)}. Remove one `{key}`."
+        yield error("L005", ("agents", cycle[0], key), message)

@@ -10,11 +10,11 @@ from nightrail.core.loop import Loop, Tally
 
 def problems(loop: Loop, graph: Graph) -> Iterator[Problem]:
     voters = {step.id for step in graph if step.votes}
-    if not voters:
+    if not voters and not graph.plan_approvals:  # otherwise the plan must bring verifiers, and a person sees them
         yield error("L001", ("graph",), "nothing verifies the work. Add `checks`, or a tester, critic, judge or gate.")
         return
     policy = loop.verdict.policy
-    if isinstance(policy, Tally) and policy.quorum and policy.quorum > len(voters):
+    if isinstance(policy, Tally) and policy.quorum and policy.quorum > len(voters) and not _awaits_plan(graph):
         message = f"a quorum of {policy.quorum} cannot be met: the most passes that the graph gives is {len(voters)}."
         yield error("L008", ("verdict", "policy", "quorum"), message)
 
@@ -22,11 +22,19 @@ def problems(loop: Loop, graph: Graph) -> Iterator[Problem]:
     executors = {_model(loop, step) for step in graph if step.node.role == "executor"}
     gathered = {name for node in nodes.values() if node.role in ("judge", "synthesizer") for name in inputs_of(node)}
     for step in graph:
-        name = step.id if step.node.panel is None else step.id.rpartition("@")[0]
+        name = step.panel or step.id
         who, key = f"{step.node.role} {quoted(name)}", keys[name]
         if step.node.role == "judge" and _model(loop, step) in executors:
             yield warning("L003", key, f"{who} uses the same model as an executor, so it shares its blind spots.")
-        if step.node.panel and name not in gathered:
+        if step.node.generates and step != graph.generator and not step.panel:
+            yield error("L023", (*key, "generates"), f"only one planner may write the graph. Remove it from {who}.")
+        if step.races and step.panel and not graph.finish_line(step):
+            message = (
+                f"no check decides the race of {who}. Put a tester after it that is required, is not hidden, "
+                "and waits for no other writer or approval."
+            )
+            yield error("L023", (*key, "race"), message)
+        if step.node.panel and name not in gathered and not step.races:
             yield warning(
                 "L004", key, f"no judge or synthesizer comes after panel {quoted(name)} to weigh its replies."
             )
@@ -39,6 +47,10 @@ def problems(loop: Loop, graph: Graph) -> Iterator[Problem]:
             yield warning(
                 "L021", (*key, "rounds"), f"`rounds` has no effect on {who}. It is for planners and their critics."
             )
+
+
+def _awaits_plan(graph: Graph) -> bool:
+    return graph.generator is not None and not graph.writers
 
 
 def _model(loop: Loop, step: Step) -> tuple[str | None, ...]:

@@ -45,9 +45,10 @@ def _node(who: str, node: Node, key: KeyPath, all_pass: bool) -> Iterator[Proble
         if node.role not in roles and getattr(node, field) != getattr(unset, field):
             message = f"`{field}` has no effect on {who}. The roles that take it: {', '.join(roles)}."
             yield Problem(rule, level, (*key, field), message)
-    for field in "generates", "race":
-        if getattr(node, field):
-            yield error("L023", (*key, field), f"`{field}` is not supported by this version. Remove it from {who}.")
+    if node.generates and (node.role != "planner" or node.panel is not None):
+        yield error("L023", (*key, "generates"), f"`generates` is for a planner with no `panel`. Remove it from {who}.")
+    if node.race and (node.role != "executor" or node.panel is None):
+        yield error("L023", (*key, "race"), f"`race` is for an executor with a `panel`. Remove it from {who}.")
     if node.probe and node.panel is None:
         yield warning("L011", (*key, "probe"), f"`probe` has no effect on {who}, which is no panel.")
     elif node.probe and not all_pass:

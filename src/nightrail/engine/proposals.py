@@ -1,0 +1,89 @@
+"""A planner that writes the graph: what it is told, and what is made of its reply."""
+
+from typing import NamedTuple
+
+from nightrail.agents.registry import adapter_names
+from nightrail.config.findings import InvalidConfig
+from nightrail.config.plan_lint import require_sound_plan
+from nightrail.config.plan_reader import as_yaml, read_plan
+from nightrail.core.digest import signature
+from nightrail.core.graph import Graph, Step
+from nightrail.core.loop import Loop
+from nightrail.core.plan import Plan, fitted, spliced
+from nightrail.core.powers import question_about
+from nightrail.core.verdict import Verdict
+from nightrail.engine.context import Approval, Run
+from nightrail.engine.job import Outcome
+from nightrail.workspace.store import Store
+
+PLAN_FILE = "nightrail-plan.yaml"  # only ever in a snapshot
+FORMAT = """Reply with one YAML document that gives the nodes which will do the work and verify it:
+
+```yaml
+graph:
+  NAME: {role: executor, agent: AGENT, prompt: "its part of the work"}
+  NAME: {role: tester, after: [NAME], run: "a shell command that exits 0 if the work is right"}
+  NAME: {role: critic, agent: AGENT, of: NAME, prompt: "what to look for"}
+```
+
+The roles are executor, synthesizer, tester, critic, judge and gate (a person's approval). Nodes that do not name each \
+other in `after` run side by side. Make no cycle: the graph is run again until its verifiers pass. A verifier must \
+come after every executor. Under `rails` you may lower max_iterations, max_cost_usd, max_tokens and max_wall_minutes.
+To revise a graph that was valid, you may send, in place of `graph`:
+edits: [{node: NAME, set: {KEY: VALUE}}, {node: NAME, remove: true}]"""
+WITH_APPROVAL = "A person will be shown each new command, and each new agent that you define under `agents`."
+WITHOUT_APPROVAL = "Define no agent. A tester may run only a command listed under Checks, which run in any case."
+
+
+class Proposal(NamedTuple):
+    plan: Plan
+    reply: str
+
+
+def instructions(loop: Loop) -> str:
+    graph = Graph.of(loop)
+    agents = (f"{name} ({' '.join(filter(None, [each.adapter, each.model]))})" for name, each in loop.agents.items())
+    lines = [FORMAT, f"The agents: {', '.join(agents)}.", WITH_APPROVAL if graph.plan_approvals else WITHOUT_APPROVAL]
+    if kept := [f"{step.id} ({step.node.role})" for step in graph if not step.planning]:
+        lines.append(f"These nodes are in the graph already, and stay: {', '.join(kept)}.")
+    return "\n".join(lines)
+
+
+def proposal(run: Run, reply: str) -> Proposal:
+    """Raises InvalidConfig."""
+    written, whole = read_plan(reply, run.state.draft)
+    plan = fitted(written, run.given)
+    require_sound_plan(plan, run.given, adapter_names(spliced(run.given, plan)) | run.hooks.adapters.keys())
+    return Proposal(plan, whole)
+
+
+def vetted(run: Run, outcome: Outcome) -> Outcome:
+    """A reply that is no sound plan fails, so that no critic is paid to read it."""
+    if outcome.verdict is None:
+        try:
+            outcome.reply = proposal(run, outcome.reply).reply
+        except InvalidConfig as error:
+            outcome.verdict = Verdict("fail", f"the graph cannot be used: {error}")
+            outcome.signature = signature([str(error)])
+    return outcome
+
+
+def about_plan(run: Run, step: Step, approval: Approval) -> Approval:
+    """The approval of a plan shows it, and an answer holds for no other."""
+    assert run.graph.generator
+    plan, reply = proposal(run, run.state.draft)
+    opening = f"{step.node.prompt or 'Run this plan?'} (All of it is in: nightrail logs {run.folder.name})"
+    question = question_about(plan, run.given, opening)
+    comment = "".join(f"# {line}\n" for line in question.splitlines()[1:])
+    return approval._replace(
+        question=question,
+        outputs={run.graph.generator.id: reply, **approval.outputs},
+        plan=_with_plan(run.store, approval.tree, comment + as_yaml(plan)),
+    )
+
+
+def _with_plan(store: Store, tree: str, text: str) -> str:
+    """Answers are bound to a tree, and the page shows that tree's diff. So the plan becomes a file in one."""
+    blob = store.git.line("hash-object", "-w", "--stdin", stdin=text.encode())
+    alone = store.git.line("mktree", stdin=f"100644 blob {blob}\t{PLAN_FILE}\n".encode())
+    return store.overlay(tree, alone, [store.outer(PLAN_FILE)])
