@@ -32,8 +32,10 @@ if TYPE_CHECKING:
     from nightrail.journal.result import Result
     from nightrail.sdk.backlog import add, items, work
     from nightrail.sdk.blocking import replay, resume, run, status, undo
+    from nightrail.sdk.comparison import bench
     from nightrail.sdk.concurrent import areplay, aresume, arun, astream, awork, stream
     from nightrail.sdk.evidence import verify
+    from nightrail.sdk.mixes import route
 
 __all__ = [
     "Adapter",
@@ -65,12 +67,14 @@ __all__ = [
     "arun",
     "astream",
     "awork",
+    "bench",
     "events",
     "items",
     "lint",
     "load",
     "replay",
     "resume",
+    "route",
     "run",
     "status",
     "stream",
@@ -83,6 +87,7 @@ __all__ = [
 _MODULES = (
     "core.errors", "core.usage", "core.loop", "config.load", "config.lint", "agents.base", "agents.mock",
     "journal.result", "sdk.backlog", "engine.context", "sdk.blocking", "sdk.concurrent", "sdk.evidence",
+    "sdk.comparison", "sdk.mixes",
 )  # fmt: skip
 
 

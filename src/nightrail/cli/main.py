@@ -17,7 +17,7 @@ COMMANDS = {
     **{name: f"decisions:{name}" for name in ("exemptions", "grant", "deny", "answer", "approve", "reject")},
     "retry": "decisions:retry", "drop": "decisions:drop",
     "status": "", "why": "status", "report": "afterwards", "logs": "", "diff": "", "undo": "diff:undo", "spend": "",
-    "verify": "", "ledger": "",
+    "verify": "", "ledger": "", "bench": "", "route": "bench:route",
     "serve": "", "ui": "serve:ui", "pair": "serve:pair", "devices": "serve:devices", "mcp": "",
     "gc": "afterwards:gc", "completion": "",
 }  # fmt: skip

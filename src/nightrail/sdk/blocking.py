@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 from msgspec import structs
 
 from nightrail.agents.base import Adapter, Reply, Request
+from nightrail.backlog.heat_ids import is_heat
 from nightrail.config.find import root_of
 from nightrail.config.load import validate
 from nightrail.core.errors import NightrailError
@@ -104,7 +105,7 @@ def resume_with(
 
     root = root_of(cwd)
     scribe = Scribe(announcing(root, hooks))
-    return result_in(root, operations.resume(find_run(root, run_id), root, amend, answer, scribe.hooks))
+    return result_in(root, operations.resume(_in_place(root, run_id), root, amend, answer, scribe.hooks))
 
 
 def replay_with(hooks: Hooks, run_id: str | None, cwd: Place | None, source: Source, goal: str | None) -> Result:
@@ -126,7 +127,17 @@ def status(run_id: str | None = None, *, cwd: Place | None = None) -> Result:
 def undo(run_id: str | None = None, *, cwd: Place | None = None) -> tuple[str, ...]:
     """Take back a run's changes, and return the paths. Refuses if later work conflicts with them."""
     root = root_of(cwd)
-    return operations.undo(find_run(root, run_id), root).paths
+    return operations.undo(_in_place(root, run_id), root).paths
+
+
+def _in_place(root: Path, run_id: str | None) -> Path:
+    folder = find_run(root, run_id)
+    if is_heat(folder.name):
+        raise NightrailError(
+            f"{folder.name} was a run of `bench` or `route`, which left this folder alone. "
+            f"To take its work: nightrail replay {folder.name}"
+        )
+    return folder
 
 
 def hooks_of(options: Options) -> Hooks:
