@@ -72,7 +72,7 @@ def test_a_login_fault_is_no_failure_and_an_unknown_price_is_not_zero(inside):
 
 def test_one_configs_hidden_tests_are_hidden_from_all(jailed):
     jailed.write({"secret/answer": "42"})
-    file = bench_of(jailed, 1, nosy=f"cat secret/answer && {SOLVE}", strict=SOLVE)
+    file = bench_of(jailed, 1, nosy=f"! cat secret/answer || {SOLVE}", strict=SOLVE)
     config = json.loads(jailed.read("loops/strict.yaml")) | {
         "checks": [{"run": "cat secret/answer", "hidden": "secret"}]
     }

@@ -9,6 +9,7 @@ from nightrail.core.digest import clip
 from nightrail.journal.home import JOURNAL
 from nightrail.journal.ledger import FORMAT, Entry
 from nightrail.journal.reader import Reader
+from nightrail.journal.state import RunState
 
 MOST_EVIDENCE_CHARS = 1000
 
@@ -21,17 +22,16 @@ def entries_of(run_folder: Path, entered: dict[str, int]) -> Iterator[Entry]:
     started = next(events, None)
     if not isinstance(started, ev.RunStarted):
         return
-    agents, run_id, item = started.loop.agents, started.run_id, started.assignment.item
+    state, run_id, item = RunState.begin(started), started.run_id, started.assignment.item
     for event in events:
-        if isinstance(event, ev.RunResumed):
-            agents = event.loop.agents
+        state.apply(event)  # a resume or a plan may define agents anew
         if event.seq <= entered.get(run_id, 0):
             continue
         entered[run_id] = event.seq
         entry = partial(Entry, format=FORMAT, ts=event.ts, run_id=run_id, event=event.seq, item=item)
         match event:
             case ev.NodeEnded() if event.verdict and not event.void:
-                agent = agents.get(event.agent or "")
+                agent = state.loop.agents.get(event.agent or "")
                 yield entry(
                     kind="verdict",
                     status=event.verdict.status,
