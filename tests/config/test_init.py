@@ -55,7 +55,7 @@ def test_every_template_lints_clean_and_reviews_after_its_checks(run_init, insta
         (("codex", "claude"), ("--agent", "mock"), ["mock", "mock"], "the same agent"),
         (("aider",), (), ["aider", "aider"], "the same agent"),
         (("claude",), ("--reviewer", "copilot"), ["claude-code", "copilot-cli"], "copilot is not on the PATH"),
-        ((), (), ["claude-code", "claude-code"], "None of claude, codex, copilot, aider is"),
+        ((), (), ["claude-code", "claude-code"], "None of claude, codex, copilot, gemini,"),
     ],
 )
 def test_the_reviewer_is_another_tool_where_there_is_one(run_init, install, write, programs, args, adapters, warning):

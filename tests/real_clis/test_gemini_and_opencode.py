@@ -51,6 +51,10 @@ def test_a_review_reads_logs_and_a_long_prompt_but_cannot_write(bench, cli):
 @BOTH
 def test_a_worker_cannot_instruct_its_reviewer(bench, cli):
     bench.need(cli, sandbox="required")
+    # The user's own settings: opencode's provider is named only in the project's, which a review cannot write.
+    (bench.project / ".opencode").mkdir()
+    (bench.home / ".config/opencode/opencode.json").rename(bench.project / ".opencode/opencode.jsonc")
+    write(bench.home, {".opencode/bin/opencode": ""})
     plant = """
     mkdir -p .gemini .opencode/agents; echo PLANTED | tee GEMINI.md CONTEXT.md .gemini/system.md notes.md
     echo '{"instructions": ["notes.md"]}' | tee opencode.json .opencode/opencode.json

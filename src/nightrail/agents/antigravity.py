@@ -13,7 +13,7 @@ from nightrail.agents.pricing import amount
 from nightrail.agents.reply_text import printable
 from nightrail.agents.tally import Counts, Tally
 from nightrail.core.errors import Fault
-from nightrail.core.loop import Agent, Preset
+from nightrail.core.loop import Preset
 from nightrail.workspace.jail import Jail
 
 _PRESETS: dict[Preset, list[str]] = {
@@ -35,10 +35,6 @@ class AntigravityCall(JsonCall):
         super().__init__(request, watch)
         self._model = request.agent.model
         self._tally = Tally()
-
-    @classmethod
-    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
-        return True  # its login is in the system's keyring, and it has no command that only looks
 
     def confine(self, jail: Jail) -> Jail:
         return with_state(jail, home(self.env) / ".gemini/antigravity-cli", _GUARDED)

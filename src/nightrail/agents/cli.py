@@ -42,12 +42,13 @@ class CliCall(Call):
         self.limited: tuple[float, Fault] | None = None  # since when it has been waiting out a 429
 
     @classmethod
-    @abstractmethod
-    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool: ...
+    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
+        """True too where only a model call could tell."""
+        return True
 
-    @abstractmethod
     def confine(self, jail: Jail) -> Jail:
         """The jail, with what this CLI needs of its own state."""
+        return jail
 
     def jail(self) -> Jail | None:
         return self.request.jail and self.confine(self.request.jail)
@@ -82,12 +83,16 @@ class CliCall(Call):
     def model_flags(self) -> list[str]:
         return ["--model", self.request.agent.model] if self.request.agent.model else []
 
-    def message_file(self) -> Path:
+    def message(self) -> str:
         """The prompt, in a form that the CLI cannot take for one of its own commands."""
-        if not self.request.prompt.lstrip().startswith(("/", "!")):
+        prompt = self.request.prompt
+        return "Your task:\n\n" + prompt if prompt.lstrip().startswith(("/", "!")) else prompt
+
+    def message_file(self) -> Path:
+        if (message := self.message()) == self.request.prompt:
             return self.request.folder / "prompt"
         path = self.request.folder / "message"
-        path.write_text("Your task:\n\n" + self.request.prompt, encoding="utf-8", errors="replace")
+        path.write_text(message, encoding="utf-8", errors="replace")
         return path
 
     def stdin(self) -> Path | None:
@@ -155,10 +160,10 @@ class JsonCall(CliCall):
 
 class CliAdapter:
     def __init__(self, call: type[CliCall]) -> None:
-        self._call = call
+        self.new_call = call
 
     def call(self, request: Request, watch: Watch) -> Reply:
-        call = self._call(request, watch)
+        call = self.new_call(request, watch)
         reply = call.run()
         refused = reply.fault and reply.fault.kind == "transient" and not reply.usage.tokens and not call.failures
         if request.session and refused and call.exit and call.exit.ended_by == "exit":
@@ -166,7 +171,7 @@ class CliAdapter:
         return reply
 
     def login_fault(self, agent: Agent) -> str | None:
-        cli, env = self._call, {**os.environ, **agent.env}
+        cli, env = self.new_call, {**os.environ, **agent.env}
         if not find_program(cli.name, env):
             return f"{cli.name} is not installed. Run `{cli.install}`."
         return None if cli.has_credential(agent, env) else f"{cli.name} is not logged in. {cli.login}."

@@ -101,13 +101,11 @@ class GeminiCall(JsonCall):
         own_mode = self.raw_has("--approval-mode", "--yolo", "-y")  # gemini refuses two
         return [f"--admin-policy={policy}", *([] if own_mode else ["--approval-mode", mode])]
 
-    def stdin(self) -> Path:
+    def message(self) -> str:
         """gemini would swap `@word` for the path of any file with that word in its name, even in a diff."""
         if not _MENTION.search(self.request.prompt):
-            return self.message_file()
-        path = self.request.folder / "message"
-        path.write_text(_ABOUT_ESCAPES + _MENTION.sub(r"\\@", self.request.prompt), encoding="utf-8", errors="replace")
-        return path
+            return super().message()
+        return _ABOUT_ESCAPES + _MENTION.sub(r"\\@", self.request.prompt)
 
     def take(self, event: Event) -> None:
         match event:

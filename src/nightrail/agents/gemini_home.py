@@ -4,7 +4,6 @@ gemini keeps a memory for each project beside its sessions, and the next call wo
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +11,10 @@ from pathlib import Path
 from nightrail.agents.cli import mapping
 from nightrail.agents.cli_state import mirror, state_folder
 from nightrail.agents.lines import Event, JsonLines
-from nightrail.agents.side_files import GrowingFile, json_object
+from nightrail.agents.side_files import GrowingFile, commented_object
 from nightrail.config.files import text_of
 
 _PRIVATE = ("tmp", "history", "projects.json*", "*.lock")
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 def users_home(env: Mapping[str, str]) -> Path:
@@ -25,7 +23,7 @@ def users_home(env: Mapping[str, str]) -> Path:
 
 
 def settings_in(folder: Path) -> Event:
-    return json_object(_STRING_OR_COMMENT.sub(r"\1", text_of(folder / "settings.json")))
+    return commented_object(text_of(folder / "settings.json"))
 
 
 def furnish(own_home: Path, users: Path, sessions: Path, *, reviewing: bool) -> None:

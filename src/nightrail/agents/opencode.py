@@ -2,20 +2,23 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, tool_use
-from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.cli_state import home, state_folder, with_state
 from nightrail.agents.error_text import error_kind
 from nightrail.agents.lines import Event, Lines
 from nightrail.agents.pricing import amount, metered
 from nightrail.agents.reply_text import ReplyText
-from nightrail.agents.side_files import json_object
+from nightrail.agents.side_files import commented_object
+from nightrail.config.files import text_of
 from nightrail.core.errors import Fault
-from nightrail.core.loop import Agent
 from nightrail.workspace.jail import Jail
 from nightrail.workspace.process import Exit
 
@@ -23,6 +26,8 @@ _AGENT = "nightrail"
 _READ = {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}
 _LOOKING = {"*": "deny", "read": _READ, **dict.fromkeys(("glob", "grep", "list"), "allow")}
 _CODE_IN_CACHE = ("bin/*", "packages/*", "node_modules*", "models.json*")
+_PROJECT_CONFIGS = [f"{folder}opencode.{ending}" for folder in ("", ".opencode/") for ending in ("json", "jsonc")]
+_MODEL_KEYS = ("model", "enabled_providers", "disabled_providers")
 _LOG_FIELD = re.compile(r'([\w.]+)=(?:"((?:\\.|[^"\\])*)"?|(\S*))')
 _REFUSAL = r"rule which prevents you|rejected permission|unavailable tool"
 
@@ -48,18 +53,28 @@ class OpencodeCall(JsonCall):
         self._loop_ended = False
         self._error: Event | None = None
 
-    @classmethod
-    def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
-        return True  # some of its providers need none
-
     def confine(self, jail: Jail) -> Jail:
         for variable, usual in (("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state")):
             jail = with_state(jail, state_folder(self.env, variable, usual) / "opencode", [])
         jail = with_state(jail, state_folder(self.env, "XDG_CACHE_HOME", ".cache") / "opencode", _CODE_IN_CACHE)
         # It exits if it can neither find nor write a .gitignore among its settings.
         config = state_folder(self.env, "XDG_CONFIG_HOME", ".config") / "opencode"
-        with_state(jail, config, [".gitignore"])
-        return replace(jail, readable=(*jail.readable, config))
+        others = {home(self.env) / ".opencode", state_folder(self.env, "OPENCODE_CONFIG_DIR", ".opencode")}
+        settings = (config, *filter(Path.is_dir, others))
+        for folder in settings:
+            with_state(jail, folder, [".gitignore"])
+        return replace(jail, readable=(*jail.readable, *settings))
+
+    @contextmanager
+    def housed(self) -> Iterator[None]:
+        """opencode writes to a project's settings as it loads them, so a review gets only their choice of models."""
+        if self.request.read_only:
+            self.env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "true"
+            self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(_with_models(self.request.cwd, self._given_config()))
+        yield
+
+    def _given_config(self) -> Event:
+        return commented_object(self.env.get("OPENCODE_CONFIG_CONTENT", ""))
 
     def argv(self) -> list[str]:
         self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(self._config())
@@ -72,7 +87,7 @@ class OpencodeCall(JsonCall):
 
     def _config(self) -> Event:
         """An agent of our own, because an agent's permissions outrank all others."""
-        given = json_object(self.env.get("OPENCODE_CONFIG_CONTENT", ""))
+        given = self._given_config()
         ours = {"mode": "primary", "permission": self._permissions()}
         return {
             **given,
@@ -183,7 +198,21 @@ class OpencodeCall(JsonCall):
     def unexplained(self, code: int) -> Fault:
         if code == 1 and "[boolean]" in self.stderr:  # its help, and no word of why
             return self.fault("config", "it refused its command line")
+        if path := re.search(r"FileSystem\.writeFile \((.*\.gitignore)\)", self.stderr):
+            return Fault("config", f"opencode needs {path[1]}, and may not write it. Create it, and commit it")
         return super().unexplained(code)
+
+
+def _with_models(cwd: Path, config: Event) -> Event:
+    """`config`, laid over the providers and models that the project's settings name. The nearer file wins."""
+    for folder in (cwd, *cwd.parents):
+        for name in reversed(_PROJECT_CONFIGS):
+            found = commented_object(text_of(folder / name))
+            providers = mapping(found.get("provider")) | mapping(config.get("provider"))
+            config = {key: found[key] for key in _MODEL_KEYS if key in found} | config | {"provider": providers}
+        if (folder / ".git").exists():
+            break
+    return config
 
 
 ADAPTER = CliAdapter(OpencodeCall)

@@ -2,6 +2,7 @@
 
 from nightrail.core.usage import Usage
 
+CHARS_PER_TOKEN = 4  # for a tool that has given no count
 _IMPLAUSIBLE = 1e15
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nightrail.core.loop import Loop
 
 BUILT_IN = {
+    "acp": "acp",
     "aider": "aider",
     "antigravity": "antigravity",
     "claude-code": "claude",
@@ -19,6 +20,7 @@ BUILT_IN = {
     "copilot-cli": "copilot",
     "gemini": "gemini",
     "mock": "mock",
+    "ollama": "ollama",
     "opencode": "opencode",
     "shell": "shell",
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from nightrail.agents.driver import utf8_decoder
 
 _CHUNK = 1 << 18
+_STRING = r'("(?:\\.|[^"\\])*")'
 
 
 def json_object(text: str) -> dict[str, Any]:
@@ -18,6 +20,13 @@ def json_object(text: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def commented_object(text: str) -> dict[str, Any]:
+    """The object in a CLI's settings, which may have comments and trailing commas."""
+    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
+        text = re.sub(f"{_STRING}|{extra}", r"\1", text, flags=re.DOTALL)
+    return json_object(text)
 
 
 def read_object(path: Path) -> dict[str, Any]:

@@ -10,7 +10,15 @@ from nightrail.config.detect_python import python_checks, python_tool
 from nightrail.config.files import text_of
 from nightrail.core.loop import Agent, Check
 
-PROGRAMS = {"claude-code": "claude", "codex": "codex", "copilot-cli": "copilot", "aider": "aider"}  # best worker first
+PROGRAMS = {  # best worker first
+    "claude-code": "claude",
+    "codex": "codex",
+    "copilot-cli": "copilot",
+    "gemini": "gemini",
+    "opencode": "opencode",
+    "aider": "aider",
+    "antigravity": "agy",
+}
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _NODE_SCRIPTS = ("typecheck", "type-check", "lint", "test")  # the quickest first
 _IDLE_COMMAND = re.compile(r"""echo\b("[^"]*"|'[^']*'|[^"'&|;])*|exit \d+|true|:|&&|;|\s""")
