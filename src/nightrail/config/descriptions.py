@@ -48,7 +48,10 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "sandbox": "What agents and checks may write outside the project.",
     },
     "Agent": {
-        "adapter": "claude-code, codex, copilot-cli, aider, shell, mock, or one that a package adds.",
+        "adapter": (
+            "claude-code, codex, copilot-cli, gemini, opencode, aider, antigravity, ollama, acp, shell, mock, "
+            "or one that a package adds."
+        ),
         "model": "Handed to the tool. By default, the tool's own choice.",
         "command": "The shell adapter's command. The prompt comes on stdin, or through {prompt} or {prompt_file}.",
         "permissions": "What a writer may do without asking. By default safe, or full for copilot-cli.",

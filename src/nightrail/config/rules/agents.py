@@ -6,7 +6,7 @@ from nightrail.config.findings import quoted, suggestion
 from nightrail.config.rules import Problem, cycle_in, error, warning
 from nightrail.core.loop import Agent, Loop, Permissions
 
-_OWN_COMMAND = ("claude-code", "codex", "aider", "copilot-cli", "mock")
+_OWN_COMMAND = ("claude-code", "codex", "aider", "copilot-cli", "gemini", "opencode", "antigravity", "ollama", "mock")
 
 
 def problems(loop: Loop, adapters: Collection[str] | None) -> Iterator[Problem]:
@@ -15,8 +15,8 @@ def problems(loop: Loop, adapters: Collection[str] | None) -> Iterator[Problem]:
         if adapters is not None and agent.adapter not in adapters:
             advice = suggestion(agent.adapter, sorted(adapters))
             yield error("L019", (*key, "adapter"), f"{who} uses the unknown adapter {quoted(agent.adapter)}. {advice}")
-        if agent.adapter == "shell" and not (agent.command or "").strip():
-            yield error("L019", (*key, "command"), f"{who} uses the shell adapter, and needs a `command`.")
+        if agent.adapter in ("shell", "acp") and not (agent.command or "").strip():
+            yield error("L019", (*key, "command"), f"{who} uses the {agent.adapter} adapter, and needs a `command`.")
         if agent.adapter in _OWN_COMMAND and agent.command is not None:
             yield warning("L021", (*key, "command"), f"`command` has no effect on {who}. It is for the shell adapter.")
         for variable in agent.env:
