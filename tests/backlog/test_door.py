@@ -258,3 +258,14 @@ def test_a_grant_that_runs_out_while_the_work_is_kept_blocks_with_no_alert(bare)
     bare.json("grant", "a", SCHEMA, "--expires", "0.5s")
     time.sleep(0.6)
     assert (outcomes(work(bare)), item(bare, "a")["attempts"], bare.events("alert")) == ([("a", "blocked")], 0, [])
+
+
+@pytest.mark.parametrize(
+    ("named", "asked"),
+    [("$PWD/db/./schema", [SCHEMA]), ("db/a b", ["db/a b"]), ("I need KEY=1 in pay.py", []), ("nightrail.yaml", [])],
+)
+def test_a_request_is_for_a_path_that_a_grant_can_open(p, named, asked):
+    p.simple(f'echo "{{\\"outcome\\": \\"blocked\\", \\"path\\": \\"{named}\\", \\"reason\\": \\"r\\"}}"', **RAILED)
+    add(p, "a")
+    assert outcomes(work(p)) == [("a", "blocked")]
+    assert [each["path"] for each in p.json("exemptions")] == asked

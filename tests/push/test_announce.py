@@ -31,7 +31,7 @@ def test_an_aborted_round_is_one_push_at_once_with_its_paths(home, topic):
     (alert,) = pushes(topic).values()
     assert alert["title"] == "repo / tenant: ABORT (code 92)" and alert["priority"] == 5
     assert alert["message"].splitlines()[1:] == [SCHEMA, "db/é\\nb"]
-    assert alert["click"] == f"{PAGE}/runs/{project_id(home.root)}/{night['runId']}-r1"
+    assert alert["click"] == f"{PAGE}/inbox/{project_id(home.root)}/{night['rounds'][0]['item']}"
     everything = published(topic, scheduled=True)
     assert [each["title"] for each in everything[1:]] == ["repo: the night is over"]
     assert "0 committed, 1 discarded" in everything[1]["message"]

@@ -1,3 +1,4 @@
+import http.client
 import json
 import subprocess
 import sys
@@ -146,8 +147,10 @@ def test_a_question_and_an_approval_are_answered_and_the_approval_is_for_the_tre
     (approval,) = served.get("/v1/approvals")
     (patch,) = served.get(served.run(approval["runId"]) + "/diff")
     assert ("+done" in patch["patch"], patch["tree"]) == (True, approval["tree"])
-    assert served.call("POST", "/v1/approvals", about | {"approved": True, "tree": "0" * 40})[0] == 409
-    assert served.call("POST", "/v1/approvals", about | {"approved": True, "tree": patch["tree"]})[0] == 200
+    answer = about | {"approved": True, "node": approval["node"], "tree": patch["tree"]}
+    for stale in ({"tree": "0" * 40}, {"node": "earlier"}, {"title": "Another task"}):
+        assert served.call("POST", "/v1/approvals", answer | stale)[0] == 409
+    assert served.call("POST", "/v1/approvals", answer)[0] == 200
     assert outcomes(work(bare)) == [("a", "committed")]
 
 
@@ -244,3 +247,35 @@ def test_schemathesis_finds_no_fault(bare, blocked):
     ]
     done = subprocess.run(command, cwd=bare.out, env=bare.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
+
+
+def test_a_device_that_is_revoked_as_it_sends_grants_nothing(bare, blocked):
+    body = json.dumps(ruling(blocked)).encode()
+    connection = http.client.HTTPConnection(urlsplit(blocked.url).netloc, timeout=30)
+    headers = {"Authorization": f"Bearer {blocked.token}", "Content-Type": "application/json"}
+    connection.request("POST", "/v1/exemptions", headers=headers | {"Content-Length": len(body)})
+    bare.json("devices", "--revoke", "phone")
+    connection.send(body)
+    assert connection.getresponse().status == 401
+    assert [each["decision"] for each in bare.json("exemptions")] == ["requested"]
+
+
+def test_an_abort_offers_no_grant_to_another_task_with_its_id(bare):
+    bare.simple(f"echo x >> {SCHEMA}", **RAILED)
+    add(bare, "a")
+    work(bare, "--rounds", "1")
+    served = Served(bare)
+    assert [each["grantable"] for each in served.get("/v1/overview")["notices"]] == [[SCHEMA]]
+    bare.json("drop", "a")
+    bare.json("add", "Mend a typo", "--id", "a")
+    assert [each["grantable"] for each in served.get("/v1/overview")["notices"]] == [[]]
+    assert served.call("POST", "/v1/exemptions", ruling(served, title="Task a"))[0] == 409
+    assert served.call("GET", served.run("%E4%B8%80" * 99))[0] == 404
+
+
+def test_signing_in_at_the_desk_again_keeps_its_settings(bare):
+    served = Served(bare)
+    served.token = served.pair("desk")
+    assert served.call("PATCH", "/v1/devices/me", {"notify": {"onAlert": False}})[0] == 200
+    served.token = served.pair("desk")
+    assert served.get("/v1/devices/me")["notify"]["onAlert"] is False

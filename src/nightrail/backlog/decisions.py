@@ -4,20 +4,29 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from nightrail.backlog.database import Database
 from nightrail.backlog.door import Door, stamp
 from nightrail.backlog.items import Item, Items
 from nightrail.backlog.questions import Questions
 from nightrail.core.errors import NightrailError
-from nightrail.core.path_policy import PathPolicy
+from nightrail.core.path_policy import PathPolicy, from_the_root
 from nightrail.workspace.launch import BOOTSTRAP_MARK
 
 LAST_MOMENT = 253_402_000_000  # the end of the year 9999
 
 
-class BadExpiry(NightrailError):
-    """A grant born expired would read as a success, and open nothing."""
+class Malformed(NightrailError):
+    """A grant born expired, or for no file, would read as a success and open nothing."""
+
+
+class Shown(NamedTuple):
+    """What a person saw of the question that they answer. None stands for anything."""
+
+    node: str | None = None
+    tree: str | None = None
+    question: str | None = None
 
 
 def local_actor() -> str:
@@ -62,12 +71,12 @@ class Decisions:
         require_human(self.actor, "grant")
         if mode != "ask":
             raise NightrailError("no grant is honoured here, because the config has `rails.exemptions: never`")
-        if not path or policy.is_config(path):
+        if policy.is_config(path := self._path(path)):
             raise NightrailError(
                 f'"{path}" cannot be granted: name one file, other than the config, which holds the rails'
             )
         if not time.time() < expires < LAST_MOMENT:
-            raise BadExpiry("a grant must expire at a time in the future")
+            raise Malformed("a grant must expire at a time in the future")
         with self.database.transaction():
             item = self._unfinished(item_id)
             self.door.record(item, path, "granted", self.actor, stamp(expires))
@@ -77,10 +86,10 @@ class Decisions:
         require_human(self.actor, "deny")
         with self.database.transaction():
             item = self._unfinished(item_id)
-            self.door.record(item, path, "denied", self.actor, reason=reason)
+            self.door.record(item, self._path(path), "denied", self.actor, reason=reason)
             return self._go_on(item)
 
-    def answer(self, item_id: str, text: str | None, approved: bool | None = None, shown: str | None = None) -> Item:
+    def answer(self, item_id: str, text: str | None, approved: bool | None = None, shown: Shown | None = None) -> Item:
         """Answer the item's question, or with `approved`, its parked approval."""
         require_human(self.actor, "answer" if approved is None else "approve or reject")
         with self.database.transaction():
@@ -93,8 +102,11 @@ class Decisions:
             if (waiting.tree is None) != (approved is None):
                 cure = f"nightrail approve {item.id}" if waiting.tree else f"nightrail answer {item.id} '...'"
                 raise NightrailError(f'"{item.id}" waits for {"an approval" if waiting.tree else "an answer"}: {cure}')
-            if shown not in (None, waiting.tree):
-                raise NightrailError(f'the work of "{item.id}" has changed since it was shown. Look at it again.')
+            if shown and any(
+                seen not in (None, now)
+                for seen, now in zip(shown, (waiting.node, waiting.tree, waiting.text), strict=True)
+            ):
+                raise NightrailError(f'what "{item.id}" asks has changed since it was shown. Look at it again.')
             if approved is None and not (text or "").strip():
                 raise NightrailError("the answer is empty")
             self.questions.settle(item, self.actor, text, approved)
@@ -111,6 +123,11 @@ class Decisions:
     def drop(self, item_id: str) -> Item:
         require_human(self.actor, "drop an item")
         return self.items.move(self.items.get(item_id), "drop", run_id=None, slot=None)
+
+    def _path(self, given: str) -> str:
+        if path := from_the_root(given, [self.database.root.as_posix()]):
+            return path
+        raise Malformed(f'"{given}" is no path of the project: name one file, from the project\'s root')
 
     def _unfinished(self, item_id: str) -> Item:
         item = self.items.get(item_id)

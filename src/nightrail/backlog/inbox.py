@@ -18,6 +18,7 @@ class Waiting(Struct, frozen=True, rename="camel"):
     path: str | None = None  # of an exemption
     tree: str | None = None  # of an approval: the work that it is about
     run_id: str | None = None  # likewise: the round that holds that work
+    node: str | None = None  # that asks
 
 
 def waiting(database: Database) -> list[Waiting]:
@@ -38,6 +39,7 @@ def waiting(database: Database) -> list[Waiting]:
                     None,
                     asked.tree,
                     item.run_id,
+                    asked.node,
                 )
             )
     asking = {each.item for each in found}

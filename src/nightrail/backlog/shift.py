@@ -17,6 +17,7 @@ from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import ConfigError
 from nightrail.core.events import Assignment, CheckResult, Origin
 from nightrail.core.grants import Exemption, lapse
+from nightrail.core.path_policy import PathPolicy
 from nightrail.core.plan import spliced
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks, Stop
@@ -60,7 +61,8 @@ class Shift:
             return keeper.asked(item, result.asked, ended.reason)
         if ended.status == "blocked":
             had = request.assignment.granted if ended.cause == "blocked" else ()
-            return keeper.blocked(item, ended.paths or (), ended.reason, had)
+            is_config = PathPolicy(request.loop).is_config  # no grant opens it, so none is asked for
+            return keeper.blocked(item, [path for path in ended.paths or () if not is_config(path)], ended.reason, had)
         if ended.cause == "config" and result.kept:
             self.set_aside = True  # the fault may be this item's alone
             return keeper.keep(item, ended.reason, likeness=ended.reason)

@@ -59,7 +59,7 @@ def grant(item: str, path: str, expires: str, as_json: bool) -> None:
     from nightrail.core.path_policy import PathPolicy
     from nightrail.sdk.project import open_project
 
-    project, until, path = open_project(None, None), _expiry(expires), path.removeprefix("./")
+    project, until = open_project(None, None), _expiry(expires)
     policy, mode = PathPolicy(project.loop), project.loop.rails.exemptions
     _decide("grant", lambda decisions: decisions.grant(item, path, until, policy, mode), as_json)
     if path.endswith("/") or "*" in path or (project.root / path).is_dir():
@@ -75,7 +75,7 @@ def grant(item: str, path: str, expires: str, as_json: bool) -> None:
 @json_option
 def deny(item: str, path: str, reason: str, as_json: bool) -> None:
     """Refuse an item a path, or take back a grant. Its next attempt is told."""
-    _decide("deny", lambda decisions: decisions.deny(item, path.removeprefix("./"), reason), as_json)
+    _decide("deny", lambda decisions: decisions.deny(item, path, reason), as_json)
 
 
 @click.command()

@@ -15,10 +15,9 @@ from nightrail.cli.text import json_option, one_line, print_json, run_argument
 from nightrail.core.errors import NightrailError
 from nightrail.journal import home
 from nightrail.journal.lock import holding, is_held
-from nightrail.push.devices import CODE_SECONDS, Devices
-from nightrail.push.links import DEFAULT_PORT, link, page_url, set_page_url
+from nightrail.push.devices import CODE_SECONDS, DESK, Devices
+from nightrail.push.links import DEFAULT_PORT, LOOPBACK, link, page_url, set_page_url
 
-DESK = "desk"
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 picks a free one."
 )
@@ -39,7 +38,6 @@ def _public(_context: object, _option: object, url: str | None) -> str | None:
 def _serve(host: str, port: int, public: str | None, listening: Callable[[str], None]) -> None:
     from nightrail.push.outbox import kick
     from nightrail.remote import server
-    from nightrail.remote.guard import LOOPBACK
     from nightrail.remote.services import Services
 
     if host not in LOOPBACK and not public:
@@ -102,7 +100,12 @@ def ui(run_id: str | None, port: int, no_open: bool, as_json: bool) -> None:
             threading.Thread(target=webbrowser.open, args=[url]).start()  # a text browser would block the server
 
     record = home.state_home() / "server"
-    show(record.read_text()) if is_held(record) else _serve("127.0.0.1", port, None, show)
+    if is_held(record):
+        show(record.read_text())
+        return
+    with Connection() as connection:
+        last = page_url(connection)  # a phone's links must go on working
+    _serve("127.0.0.1", port, None if urlsplit(last).hostname in LOOPBACK else last, show)
 
 
 @click.command()
@@ -113,6 +116,8 @@ def pair(name: str, as_json: bool) -> None:
     require_human(local_actor(), "pair a device")
     with Connection() as connection:
         offer, base = Devices(connection).offer(name), page_url(connection)
+        if name != DESK and any(each.device_id == name and each.push for each in Devices(connection).listed()):
+            click.echo(f'warning: pairing "{name}" again ends its pushes, until you set them up again', err=True)
     url = link(base, "pair", offer.code)
     if as_json:
         print_json({"code": offer.code, "url": url, "expiresAt": stamp(offer.expires)})
@@ -124,7 +129,7 @@ def pair(name: str, as_json: bool) -> None:
     click.echo(f"Scan this, or open {base} and type {grouped}. It works once, for {CODE_SECONDS // 60} minutes.")
     if not is_held(home.state_home() / "server"):
         click.echo("No server is running. Start one first, then pair again: nightrail serve")
-    elif urlsplit(base).hostname in ("127.0.0.1", "localhost", "::1"):
+    elif urlsplit(base).hostname in LOOPBACK:
         click.echo("Only this machine can reach that address. For a phone, serve with --url: see docs/server.md")
 
 

@@ -1,10 +1,18 @@
 """Which paths the work may touch: forbidden, protected and out of scope, judged in one place."""
 
+import posixpath
 from collections.abc import Collection, Iterable, Sequence
 
 from nightrail.core.change import Change
 from nightrail.core.globs import Globs
 from nightrail.core.loop import CONFIG_NAMES, Loop, Scope
+
+
+def from_the_root(given: str, roots: Iterable[str]) -> str:
+    """A path as the rails name it, or "" if it is none of the project's. `roots` are the names of its folder."""
+    path = posixpath.normpath(given)
+    path = next((path.removeprefix(f"{root}/") for root in roots if path.startswith(f"{root}/")), path)
+    return "" if path == "." or path.startswith("/") or "\0" in path else path + "/" * given.endswith("/")
 
 
 class PathPolicy:

@@ -118,7 +118,10 @@ class Caller:
                 session=self.session,
                 readable=(run.logs,),
                 checks=tuple(step.node.run for step in run.graph if step.node.run and not step.node.hidden),
-                jail=job.jail and replace(job.jail, writable=(*job.jail.writable, folder)),
+                jail=job.jail
+                and replace(
+                    job.jail, writable=(*job.jail.writable, folder), readable=(*job.jail.readable, folder / "prompt")
+                ),
             )
             with folder.with_suffix(".log").open("w", encoding="utf-8", errors="replace") as log:
                 meter = Meter(run, self.wallet, job, event, log)

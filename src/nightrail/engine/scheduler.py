@@ -1,5 +1,6 @@
 """One walk of the graph. Each step starts as soon as its own inputs are ready, longest remaining path first."""
 
+import os
 import time
 from queue import Empty
 
@@ -8,6 +9,7 @@ from msgspec import structs
 from nightrail.core.board import SETTLED, Board, Facts, Place
 from nightrail.core.events import NodeSkipped, QuestionAsked
 from nightrail.core.graph import Step
+from nightrail.core.path_policy import PathPolicy, from_the_root
 from nightrail.core.router import Ending
 from nightrail.core.verdict import Blocked, parse_outcome
 from nightrail.engine.nodes import Nodes
@@ -144,10 +146,18 @@ class Scheduler:
             ):
                 if isinstance(outcome, Blocked):
                     reason = f"the agent needs {outcome.path or 'a railed path'}: {outcome.reason}"
-                    self.run.halt(Ending("blocked", reason, paths=(outcome.path.removeprefix("./"),)))
+                    self.run.halt(Ending("blocked", reason, paths=self._wanted(outcome.path)))
                 else:
                     self.run.emit(QuestionAsked(node=step.id, question=outcome.question))
                     self.run.halt(Ending("question", f'"{step.id}" asks: {outcome.question}'))
+
+    def _wanted(self, named: str) -> tuple[str, ...]:
+        """The path that an agent asks for. Prose in its place would go into a push, and could not be granted."""
+        here = self.nodes.checkout.folder.root
+        path = from_the_root(named.strip(), (here.as_posix(), self.run.store.root.as_posix()))
+        is_railed = PathPolicy(self.run.loop).is_forbidden(path)
+        is_prose = len(path.split()) > 1 and not (is_railed or os.path.lexists(here / path))
+        return (path,) if path and not is_prose else ()
 
     def _outdated(self, step: Step, tree: str, site: Site | None) -> bool:
         """Whether a running check's answer, or a racer's work, can no longer count."""

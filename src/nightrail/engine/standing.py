@@ -9,6 +9,7 @@ from nightrail.core.globs import Globs
 from nightrail.core.graph import Graph, Step
 from nightrail.core.loop import as_list
 from nightrail.journal.state import NOT_A_WRITER, RunState
+from nightrail.workspace.readable import readable_diff
 from nightrail.workspace.store import Store
 
 MOST_DIFF_BYTES = 60_000
@@ -94,7 +95,7 @@ class Standing:
             tree = self.store.overlay(tree, base, self._foreign(step))
         if tree == base:
             return ""
-        pieces = self.store.diff(base, tree)
+        pieces = readable_diff(self.store, base, tree)
         head = next(pieces, b"")
         if len(head) <= MOST_DIFF_BYTES:
             return b"".join([head, *pieces]).decode(errors="replace")

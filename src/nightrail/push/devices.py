@@ -12,6 +12,7 @@ from msgspec import Struct
 from nightrail.backlog.database import Connection
 from nightrail.core.errors import NightrailError, NotFound
 
+DESK = "desk"
 CODE_SECONDS = 600
 CODE_LETTERS, CODE_LENGTH = "ABCDEFGHJKMNPQRSTVWXYZ23456789", 12  # none that can be misread
 VALID_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}"
@@ -59,15 +60,20 @@ class Devices:
         return offer
 
     def pair(self, code: str) -> tuple[str, str] | None:
-        """Trade a code, once, for a device's id and token. An older device of that name is signed out."""
+        """Trade a code, once, for a device's id and token. An older device of that name is signed out.
+
+        It may have been lost, so its pushes end too. Only the desk keeps them, as each `ui` pairs it again.
+        """
         digest, token = _digest(re.sub(r"[\s-]", "", code).upper()), secrets.token_urlsafe(32)
         with self.connection.transaction():
             for (name,) in self.connection.query(
                 "SELECT name FROM codes WHERE hash = ? AND expires > ?", digest, time.time()
             ):
                 self.connection.query("DELETE FROM codes WHERE hash = ?", digest)
-                self.connection.query("DELETE FROM outbox WHERE device = ?", name)
-                device = msgspec.json.encode(Device(name, time.time_ns() // 1_000_000))
+                kept = self._where("id = ?", name) if name == DESK else []
+                if not kept:
+                    self.connection.query("DELETE FROM outbox WHERE device = ?", name)
+                device = msgspec.json.encode(kept[0] if kept else Device(name, time.time_ns() // 1_000_000))
                 self.connection.query("INSERT OR REPLACE INTO devices VALUES (?, ?, ?)", name, _digest(token), device)
                 return name, token
         return None

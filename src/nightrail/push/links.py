@@ -5,6 +5,7 @@ from urllib.parse import quote
 from nightrail.backlog.database import Connection
 
 DEFAULT_PORT = 4747
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def page_url(connection: Connection) -> str:

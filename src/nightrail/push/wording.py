@@ -102,7 +102,7 @@ class Wording:
             kind,
             f"{self.name} / {_shown(item)}: {what}" if item else f"{self.name}: {what}",
             "\n".join(filter(None, lines)),
-            ("inbox", self.project, item) if item and kind == "request" else ("runs", self.project, run_id),
+            ("inbox", self.project, item) if item and kind in ("request", "abort") else ("runs", self.project, run_id),
             critical,
             f"{self.project}.{run_id}" if kind in ("report", "ended") else None,
         )

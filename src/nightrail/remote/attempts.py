@@ -9,6 +9,7 @@ from msgspec import Struct
 from nightrail.core import events as ev
 from nightrail.core.graph import Graph
 from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.engine.nodes import UNANSWERED
 from nightrail.journal.home import workspace_folder
 from nightrail.journal.reader import last_events
 from nightrail.journal.state import RunState
@@ -23,7 +24,7 @@ class Attempt(Struct, rename="camel"):
     node: str
     iteration: int
     started_at: int
-    status: str = "running"  # or done, pass, fail, error, skipped, excused, or void for one that does not count
+    status: str = "running"  # or done, pass, fail, error, skipped, excused, parked, or void if it does not count
     evidence: str = ""
     score: float | None = None
     gaps: tuple[str, ...] = ()
@@ -77,6 +78,7 @@ class History:
     def _end(self, attempt: Attempt, event: ev.NodeEnded) -> None:
         self._ends[attempt.seq], verdict = event, event.verdict
         attempt.status = "void" if event.void else verdict.status if verdict else "done"
+        attempt.status = "parked" if event.void == UNANSWERED else attempt.status
         attempt.evidence = (event.void or (verdict.evidence if verdict else event.note))[:2000]
         attempt.score, attempt.gaps = (verdict.score, verdict.gaps) if verdict else (None, ())
         attempt.agent, attempt.duration_ms, attempt.cached = event.agent, event.duration_ms, event.cached

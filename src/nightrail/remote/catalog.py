@@ -69,7 +69,9 @@ class Catalog:
 
     def folder(self, project: str, run: str) -> Path:
         folder = home.runs_folder(self.root(project)) / run
-        if not (run.replace("-", "").isalnum() and len(run) < 100 and (folder / home.JOURNAL).exists()):
+        if not (
+            run.isascii() and run.replace("-", "").isalnum() and len(run) < 100 and (folder / home.JOURNAL).exists()
+        ):
             raise NotFound("the project has no such run")
         return folder
 

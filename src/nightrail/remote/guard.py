@@ -9,11 +9,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nightrail.core.errors import NightrailError
 from nightrail.push.devices import Device, Devices
+from nightrail.push.links import LOOPBACK
 from nightrail.remote.routing import Refusal
 
 COOKIE = "nightrail"
 OPEN = ("POST", "/v1/devices")
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -50,9 +50,15 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-cache")
             await send(message)
 
+        async def receive_if_still_paired() -> Message:
+            message = await receive()
+            if scope["method"] != "GET" and not message.get("more_body"):  # it may have been revoked as it sent
+                await self._admit(Request(scope))
+            return message
+
         try:
             await self._admit(Request(scope))
-            await self.app(scope, receive, send_with_headers)
+            await self.app(scope, receive_if_still_paired, send_with_headers)
         except Refusal as refusal:
             await refusal.response(scope, receive, send_with_headers)
         except ClientDisconnect:

@@ -1,5 +1,6 @@
 """Routes, declared once: a handler's annotations give both the parsing of its request and its OpenAPI entry."""
 
+import asyncio
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
@@ -13,7 +14,7 @@ from starlette.responses import Response
 from nightrail.core.errors import NightrailError, NotFound
 from nightrail.journal.encoding import encode
 
-MOST_BODY_BYTES = 64 * 1024
+MOST_BODY_BYTES, BODY_SECONDS = 64 * 1024, 30
 GIVEN = ("body", "request")  # a handler's other parameters come from the path and the query
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -86,8 +87,12 @@ async def _read_json(request: Request) -> bytes:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refusal(415, "the body must be JSON, with Content-Type: application/json")
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MOST_BODY_BYTES:
-            raise Refusal(413, f"the body is over the limit of {MOST_BODY_BYTES:,} bytes")
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MOST_BODY_BYTES:
+                    raise Refusal(413, f"the body is over the limit of {MOST_BODY_BYTES:,} bytes")
+    except TimeoutError:
+        raise Refusal(408, f"the body did not arrive within {BODY_SECONDS} s") from None
     return bytes(body)

@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -161,9 +161,10 @@ class Store:
     def files(self, tree: str) -> list[str]:
         return [self.outer(path) for path in split(self.git.run("ls-tree", "-r", "-z", "--name-only", tree))]
 
-    def diff(self, old: str, new: str, *options: str) -> Iterator[bytes]:
-        """The patch, in pieces, since it may be of any size."""
-        with self.git.start("diff-tree", "-r", "-M", *(options or ["-p"]), old, new) as process:
+    def diff(self, old: str, new: str, *options: str, paths: Sequence[str] = ()) -> Iterator[bytes]:
+        """The patch, in pieces, since it may be of any size. `paths` are as git names them."""
+        only = (f":(literal,top){path}" for path in paths)
+        with self.git.start("diff-tree", "-r", "-M", *(options or ["-p"]), old, new, "--", *only) as process:
             assert process.stdout and process.stderr
             while piece := process.stdout.read(1 << 16):
                 yield piece

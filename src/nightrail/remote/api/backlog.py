@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, structs
 from starlette.requests import Request
 
 from nightrail.backlog import inbox
-from nightrail.backlog.decisions import BadExpiry, Decisions
+from nightrail.backlog.decisions import Decisions, Malformed, Shown
 from nightrail.backlog.door import Door, moment_of
 from nightrail.backlog.items import Item, Items, Listed
 from nightrail.core.errors import ConfigError, NightrailError
@@ -42,9 +42,10 @@ class Waiting(inbox.Waiting, frozen=True, kw_only=True):
     project: str
 
 
-class About(Struct):
+class About(Struct, kw_only=True):
     project: str
     item: str
+    title: str | None = None  # as it was shown: a dropped item's id may have been given to another
 
 
 class Ruling(About, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -55,12 +56,14 @@ class Ruling(About, kw_only=True, rename="camel", forbid_unknown_fields=True):
     reason: str = ""
 
 
-class Answer(About):
+class Answer(About, kw_only=True):
     answer: str
+    question: str | None = None  # as it was shown
 
 
-class ApprovalAnswer(About):
-    tree: str  # as the request gave it: an approval is for the work that was shown
+class ApprovalAnswer(About, kw_only=True):
+    node: str  # these two as the request gave them: an answer is for the approval and the work that were shown
+    tree: str
     approved: bool
     feedback: str | None = None
 
@@ -78,6 +81,14 @@ def _actor(request: Request) -> str:
 def _deciding(request: Request, project: str) -> Iterator[Decisions]:
     with backlog_at(services_of(request).catalog.root(project)) as database:
         yield Decisions(database, _actor(request))
+
+
+@contextmanager
+def _deciding_on(request: Request, about: About) -> Iterator[Decisions]:
+    with _deciding(request, about.project) as decisions:
+        if about.title is not None and decisions.items.get(about.item).title != about.title:
+            raise NightrailError(f'"{about.item}" is now another task than the one that was shown. Look at it again.')
+        yield decisions
 
 
 def _moved(item: Item) -> Moved:
@@ -123,7 +134,7 @@ def list_items(request: Request, project: str) -> list[Listed]:
 @route("POST", "/retries")
 def retry(request: Request, body: About) -> Moved:
     """Make a failed or blocked item ready, with all its attempts back."""
-    with _deciding(request, body.project) as decisions:
+    with _deciding_on(request, body) as decisions:
         return _moved(decisions.retry(body.item))
 
 
@@ -147,21 +158,21 @@ def list_exemptions(request: Request, project: str) -> list[Exemption]:
 @route("POST", "/exemptions", 201)
 def decide_exemption(request: Request, body: Ruling) -> Exemption:
     """Grant one path to one item, or deny it. Any actor but the token's own human is refused, and recorded."""
-    with _deciding(request, body.project) as decisions:
+    with _deciding_on(request, body) as decisions:
         if body.actor not in (None, decisions.actor):
             with suppress(NightrailError):
                 decisions.door.record(decisions.items.get(body.item), body.path, "refused", body.actor or "")
             raise Refusal(403, f"only a person may decide, and this token is that of {decisions.actor}")
-        if body.decision == "denied":
-            item = decisions.deny(body.item, body.path, body.reason)
-        else:
-            if (expires := moment_of(body.expires_at)) is None:
+        try:
+            if body.decision == "denied":
+                item = decisions.deny(body.item, body.path, body.reason)
+            elif (expires := moment_of(body.expires_at)) is None:
                 raise Refusal(400, "expiresAt must be a time with its zone, such as 2030-01-31T07:00:00Z")
-            loop = open_project(None, decisions.database.root).loop
-            try:
+            else:
+                loop = open_project(None, decisions.database.root).loop
                 item = decisions.grant(body.item, body.path, expires, PathPolicy(loop), loop.rails.exemptions)
-            except BadExpiry as error:
-                raise Refusal(400, f"expiresAt is wrong: {error}") from None
+        except Malformed as error:
+            raise Refusal(400, str(error)) from None
         return decisions.door.history(item)[-1]
 
 
@@ -174,8 +185,8 @@ def list_questions(request: Request, project: str | None = None) -> list[Waiting
 @route("POST", "/questions")
 def answer_question(request: Request, body: Answer) -> Moved:
     """Answer an item's question."""
-    with _deciding(request, body.project) as decisions:
-        return _moved(decisions.answer(body.item, body.answer))
+    with _deciding_on(request, body) as decisions:
+        return _moved(decisions.answer(body.item, body.answer, shown=Shown(question=body.question)))
 
 
 @route("GET", "/approvals")
@@ -187,5 +198,5 @@ def list_approvals(request: Request, project: str | None = None) -> list[Waiting
 @route("POST", "/approvals")
 def answer_approval(request: Request, body: ApprovalAnswer) -> Moved:
     """Approve or reject an item's work."""
-    with _deciding(request, body.project) as decisions:
-        return _moved(decisions.answer(body.item, body.feedback, body.approved, body.tree))
+    with _deciding_on(request, body) as decisions:
+        return _moved(decisions.answer(body.item, body.feedback, body.approved, Shown(body.node, body.tree)))

@@ -28,6 +28,7 @@ from nightrail.remote.routing import route
 from nightrail.remote.services import services_of
 from nightrail.sdk.backlog import backlog_at
 from nightrail.sdk.patches import Patch, patches_of
+from nightrail.workspace.readable import readable_diff
 
 MOST_DIFF_BYTES, MOST_PATCHES = 1 << 20, 100
 OVERVIEW_RUNS, MOST_NOTICES, MOST_NOTICE_PATHS = 200, 20, 20
@@ -74,6 +75,7 @@ class Notice(Struct, rename="camel"):
     summary: Summary
     paths: tuple[str, ...]  # the first 20 that it touched or asked for
     next: list[str]
+    title: str  # the item's, or the run's
     item_state: State | None = None  # of a round's item, now
     granted: tuple[str, ...] = ()  # the paths that are open to that item
     grantable: tuple[str, ...] = ()  # those of `paths` that could be
@@ -133,10 +135,13 @@ def _notice(catalog: Catalog, folder: Path) -> Notice | None:
         if state.undone:
             return None
         loop, paths = state.loop, (result.paths or ())[:MOST_NOTICE_PATHS]
-        notice = Notice(summary_of(folder, state, result), paths, list(advice(state, result)))
+        summary = summary_of(folder, state, result)
+        notice = Notice(summary, paths, list(advice(state, result)), summary.title)
     if notice.summary.item:
         with backlog_at(catalog.root(notice.summary.project)) as database:
-            for item in Items(database).where("id = ? AND state != 'dropped'", notice.summary.item):
+            # A dropped item's id may have been given to another task since.
+            for item in Items(database).where("id = ? AND text = ? AND state != 'dropped'", summary.item, loop.goal):
+                notice.title = item.title
                 notice.item_state, notice.granted = item.state, Door(database, loop.rails.exemptions).open_paths(item)
                 if loop.rails.exemptions == "ask" and item.state != "done":
                     is_config = PathPolicy(loop).is_config
@@ -200,7 +205,7 @@ def read_diff(request: Request, project: str, run: str, tree: str | None = None)
     views, room = [], MOST_DIFF_BYTES
     for note, old, new in patches[:MOST_PATCHES]:
         content = bytearray()
-        for piece in store.diff(old, new):
+        for piece in readable_diff(store, old, new):
             content += piece
             if len(content) > room:
                 break

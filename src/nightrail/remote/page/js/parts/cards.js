@@ -69,7 +69,8 @@ function exemption(card) {
 }
 
 function question(card) {
-  const reply = ({ answer }) => card.decide("Answered.", send("POST", "/questions", { ...card.about, answer }));
+  const reply = ({ answer }) =>
+    card.decide("Answered.", send("POST", "/questions", { ...card.about, question: card.subject.text, answer }));
   return {
     status: status("blocked", "Question"),
     body: quote(card.subject.text),
@@ -83,11 +84,11 @@ function question(card) {
 }
 
 function approval(card) {
-  const { tree, text, runId } = card.subject;
+  const { node, tree, text, runId } = card.subject;
   const rule = (approved, feedback) =>
     card.decide(
       approved ? "Approved." : "Rejected.",
-      send("POST", "/approvals", { ...card.about, tree, approved, feedback }),
+      send("POST", "/approvals", { ...card.about, node, tree, approved, feedback }),
     );
   return {
     status: status("blocked", "Approval"),

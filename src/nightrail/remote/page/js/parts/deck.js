@@ -9,8 +9,8 @@ const CARDS_AT_A_TIME = 25;
 const KINDS = Object.keys(CARDS);
 let cardsMade = 0;
 
-const keyOf = ({ kind, project, item, path, tree, runId, text }) =>
-  JSON.stringify([kind, project, item, path, tree, runId, kind === "question" && text]);
+const keyOf = ({ kind, project, item, title, path, node, tree, runId, text }) =>
+  JSON.stringify([kind, project, item, title, path, node, tree, runId, kind === "question" && text]);
 
 class Card {
   id = `card-${++cardsMade}`;
@@ -21,7 +21,7 @@ class Card {
       subject,
       isTarget,
       kind: subject.kind,
-      about: { project: subject.project, item: subject.item },
+      about: { project: subject.project, item: subject.item, title: subject.title },
     });
   }
 
