@@ -232,3 +232,9 @@ def test_the_home_folder_is_a_project_only_from_itself(root, write):
     assert find_project(home / "code") == (home / "code", None)
     assert find_project(root.parent / "other") == (root.parent / "other", None)
     assert find_project(home) == (home, home / "nightrail.yaml")
+
+
+def test_an_empty_git_folder_above_is_no_project(tmp_path):
+    for name in (".git", "work"):
+        (tmp_path / name).mkdir()
+    assert find_project(tmp_path / "work") == (tmp_path / "work", None)

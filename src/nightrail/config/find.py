@@ -16,9 +16,14 @@ def find_project(cwd: Path) -> tuple[Path, Path | None]:
             break
         if found := configs_in(folder):
             return folder, found[0]
-        if (folder / ".git").exists():
+        if is_repository_top(folder):
             return folder, None
     return cwd, None
+
+
+def is_repository_top(folder: Path) -> bool:
+    """An empty .git is none: codex leaves one in the temporary folder."""
+    return (folder / ".git" / "HEAD").exists() or (folder / ".git").is_file()
 
 
 def root_of(cwd: "str | PathLike[str] | None") -> Path:

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from nightrail.config.find import is_repository_top
 from nightrail.core.errors import NightrailError
 from nightrail.workspace.places import find_program
 
@@ -89,7 +90,7 @@ class Repository(NamedTuple):
 
 def find_repository(root: Path) -> Repository | None:
     """The repository that `root` is a part of. One that holds the home folder, or ignores `root`, is not."""
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    top = next(filter(is_repository_top, (root, *root.parents)), None)
     if top is None or (top != root and Path.home().resolve().is_relative_to(top)):
         return None
     git_dir = top / ".git"
