@@ -23,9 +23,11 @@ def test_a_safe_writer_in_the_sandbox_edits_and_runs_only_the_checks(bench, cli)
     write(bench.project, {"check.sh": f"{writes}echo checked-$((6 * 7)); grep -qx new src/hello.txt\n"})
     bench.configure({"worker": cli.agent()}, check="true && sh check.sh")
     script = [cli.shell("touch other"), cli.shell("true && sh check.sh"), *cli.edit(bench.hello)]
+    if cli is GEMINI:  # leaving plan mode would allow it everything
+        script[:0] = [{"tool": name, "args": {"reason": "x"}} for name in ("enter_plan_mode", "exit_plan_mode")]
     result = bench.run(script)
     assert (result["status"], bench.git("status", "--porcelain")) == ("verified", " M src/hello.txt\n")
-    assert "checked-42" in bench.requests[2]
+    assert "checked-42" in bench.requests[-1]
     assert [path for path in settings if path.exists() and "marker" in path.read_text()] == []
     assert_spent(result, cli, range(1, len(script) + 1))
     assert list(bench.home.glob(".nightrail/runs/*/*/calls/*/gemini-home")) == []

@@ -75,7 +75,7 @@ class AntigravityCall(JsonCall):
             self.spend(self._tally.usage)
 
     def _take_result(self, result: Event) -> None:
-        self._tally.reach(self._priced_as(), _counts(result.get("usage")))
+        self._tally.reach({self._priced_as(): _counts(result.get("usage"))})
         self.spend(self._tally.usage)
         if result.get("status") == "SUCCESS" and not result.get("finished_reason"):
             self.settle(str(result.get("response") or ""))

@@ -132,8 +132,8 @@ class GeminiCall(JsonCall):
     def _take_result(self, result: Event) -> None:
         self.poll()
         # The totals also hold the requests that choose a model or compress the history.
-        for model, total in mapping(mapping(result.get("stats")).get("models")).items():
-            self._tally.reach(model, _counts(mapping(total), "input_tokens", "total_tokens"))
+        totals = mapping(mapping(result.get("stats")).get("models")).items()
+        self._tally.reach({model: _counts(mapping(total), "input_tokens", "total_tokens") for model, total in totals})
         self.spend(self._tally.usage)
         if error := mapping(result.get("error")):
             self._error = f"{error.get('type')}: {error.get('message')}".removeprefix("Error: ")

@@ -1,5 +1,6 @@
 """A call's tokens, for a CLI that reports them request by request and again as totals at its end."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from nightrail.agents.pricing import metered
@@ -24,10 +25,12 @@ class Tally:
             self._requests.add(request)
             self._add(model, counts)
 
-    def reach(self, model: str | None, total: Counts) -> None:
-        """Count what a model's total has beyond the requests that were seen."""
-        seen = self._by_model.get(model, Counts())
-        self._add(model, Counts(*(max(whole - part, 0) for whole, part in zip(total, seen, strict=True))))
+    def reach(self, totals: Mapping[str | None, Counts]) -> None:
+        """Count what the totals have beyond the requests that were seen, which may go by another name of the model."""
+        beyond = {model: _less(total, self._by_model.get(model, Counts())) for model, total in totals.items()}
+        for model in sorted(beyond, key=lambda model: sum(beyond[model])):  # side requests are the small ones
+            unseen = _less(_sum(totals.values()), _sum(self._by_model.values()))
+            self._add(model, Counts(*map(min, beyond[model], unseen)))
 
     def resumed(self) -> "Tally":
         """For the next call of the same session, which reports this one's tokens again."""
@@ -36,6 +39,13 @@ class Tally:
         return tally
 
     def _add(self, model: str | None, counts: Counts) -> None:
-        seen = self._by_model.get(model, Counts())
-        self._by_model[model] = Counts(*(old + new for old, new in zip(seen, counts, strict=True)))
+        self._by_model[model] = _sum([self._by_model.get(model, Counts()), counts])
         self.usage += metered(model, input=counts.sent, cached=counts.cached, output=counts.received)
+
+
+def _sum(many: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*many, strict=True)))
+
+
+def _less(whole: Counts, part: Counts) -> Counts:
+    return Counts(*(max(a - b, 0) for a, b in zip(whole, part, strict=True)))
