@@ -28,7 +28,8 @@ def ask(caller):
 
         with HTTPServer(("127.0.0.1", 0), Handler) as server:
             threading.Thread(target=server.handle_request, daemon=True).start()
-            env = {"OLLAMA_HOST": f"127.0.0.1:{server.server_port}"}
+            ask.host = f"127.0.0.1:{server.server_port}"
+            env = {"OLLAMA_HOST": ask.host}
             return caller.call("ollama", {"model": "llama3", "env": env, **dict(agent)}, **fields)
 
     return ask
@@ -62,6 +63,19 @@ def test_errors_and_half_answers_are_no_reply(ask, lines, status, kind):
 def test_a_stopped_call_is_counted_by_its_pieces(ask):
     reply = ask([PIECE] * 3, hang=True, prompt="x" * 400, stop=lambda watch: watch.text.count("pass") == 3)
     assert (reply.fault.kind, reply.usage) == ("stopped", Usage(100, 0, 3))
+
+
+def test_a_diff_that_the_prompt_only_names_is_sent_whole_or_refused(ask, caller, monkeypatch):
+    for name in ("named", "other"):
+        (caller.folder / f"{name}.diff").write_text(f"+the last line of the {name} one")
+    request = {"prompt": f"The whole of it is in {caller.folder / 'named.diff'}]", "readable": (caller.folder,)}
+    ask([END], **request)
+    assert [f"of the {name} one" in ask.body["messages"][0]["content"] for name in ("named", "other")] == [True, False]
+    monkeypatch.setattr("nightrail.agents.ollama.MOST_DIFF_BYTES", 10)
+    assert (
+        "too long"
+        in caller.call("ollama", {"model": "llama3", "env": {"OLLAMA_HOST": ask.host}}, **request).fault.message
+    )
 
 
 def test_the_context_fits_the_prompt_and_raw_flags_become_fields(ask):

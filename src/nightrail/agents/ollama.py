@@ -7,7 +7,7 @@ import json
 import re
 import sys
 from argparse import ArgumentError, ArgumentParser
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
@@ -20,11 +20,13 @@ from nightrail.agents.pricing import CHARS_PER_TOKEN, amount
 from nightrail.agents.reply_text import ReplyText, printable
 from nightrail.agents.side_files import json_object
 from nightrail.core.errors import ConfigError, Fault
+from nightrail.core.injection import fence
 from nightrail.core.loop import Agent
 from nightrail.core.usage import Usage
 from nightrail.workspace.process import Exit
 
 ROOM_TO_ANSWER = 8192  # tokens
+MOST_DIFF_BYTES = 4_000_000  # a million tokens
 _PORTS = {"": 11434, "http": 80, "https": 443}
 _REPORT_EVERY = 200  # pieces of an answer, since each report is a line in the journal
 
@@ -40,6 +42,14 @@ def server_url(env: Mapping[str, str]) -> str:
     return f"{url.scheme or 'http'}://{f'[{host}]' if ':' in host else host}:{port}{url.path.rstrip('/')}"
 
 
+def _named_diffs(request: Request) -> Iterator[str]:
+    """A prompt holds only the start of a long diff, and names a file that this model has no tool to open."""
+    for path in (path for folder in request.readable for path in folder.glob("*.diff") if str(path) in request.prompt):
+        if path.stat().st_size > MOST_DIFF_BYTES:
+            raise ConfigError("the diff is too long for ollama to see whole. Review it with an agent that has tools")
+        yield "\n\n" + fence(f"the file {path}", path.read_bytes().decode(errors="replace"))
+
+
 class OllamaCall(JsonCall):
     name = "ollama"
     adapter = "ollama"
@@ -52,6 +62,7 @@ class OllamaCall(JsonCall):
         if not request.agent.model:
             raise ConfigError("an ollama agent needs a `model`. `ollama list` shows those that you have")
         self._url = server_url(self.env)
+        self._prompt = printable(request.prompt + "".join(_named_diffs(request)))
         self._text = ReplyText()
         self._pieces = 0
         self._remote = bool(re.search(r"[:-]cloud$", request.agent.model))
@@ -68,7 +79,7 @@ class OllamaCall(JsonCall):
         return path
 
     def body(self) -> Event:
-        prompt = printable(self.request.prompt)
+        prompt = self._prompt
         # Code takes more tokens than prose. A power of two, because each new size loads the model again.
         fitting = 1 << (len(prompt.encode()) // 3 + ROOM_TO_ANSWER).bit_length()
         chosen = self.env.get("OLLAMA_CONTEXT_LENGTH", "")
@@ -114,7 +125,7 @@ class OllamaCall(JsonCall):
 
     def _count(self, sent: float = 0, received: float = 0) -> None:
         """Until the server gives its counts, a piece stands for a token. Only a model that it runs itself is free."""
-        sent, received = int(sent or len(self.request.prompt) / CHARS_PER_TOKEN), int(received or self._pieces)
+        sent, received = int(sent or len(self._prompt) / CHARS_PER_TOKEN), int(received or self._pieces)
         self.spend(Usage(sent, 0, received, unpriced_tokens=sent + received if self._remote else 0))
 
     def _failure(self, event: Event) -> Fault:
