@@ -43,7 +43,7 @@ def command(file: str | None, as_json: bool) -> int:
 
 
 def _examine(file: str | None) -> Iterator[Finding]:
-    from nightrail.config.detect import installed_agents
+    from nightrail.config.detect import installed_agents, none_installed
     from nightrail.config.find import find_project
     from nightrail.config.lint import lint
     from nightrail.sdk.project import open_project
@@ -53,11 +53,7 @@ def _examine(file: str | None) -> Iterator[Finding]:
         yield Finding("warning", "config", "there is none yet. Write one with: nightrail init")
         yield _sandbox("auto")
         agents = {name: Agent(adapter=name) for name in installed_agents()}
-        yield from (
-            _logins(agents)
-            if agents
-            else [Finding("fault", "agents", "found none of claude, codex, copilot and aider")]
-        )
+        yield from (_logins(agents) if agents else [Finding("fault", "agents", none_installed())])
         return
     project = open_project(file, None)
     yield Finding("ok", "config", project.origin.config or "")

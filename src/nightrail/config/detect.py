@@ -28,6 +28,11 @@ def installed_agents() -> list[str]:
     return [adapter for adapter, program in PROGRAMS.items() if shutil.which(program)]
 
 
+def none_installed() -> str:
+    *others, last = PROGRAMS.values()
+    return f"found none of {', '.join(others)} and {last}"
+
+
 def agent_named(given: str) -> Agent:
     """An agent as a command line names it: ADAPTER or its program, either with :MODEL, or a shell command."""
     name, _, model = given.partition(":")

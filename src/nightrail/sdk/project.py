@@ -61,11 +61,11 @@ def _overridden(loop: Loop, origin: Origin) -> Loop:
 
 def _agent(loop: Loop, given: str | None) -> Agent:
     """One of the config's agents, ADAPTER, ADAPTER:MODEL or a command; by default, the best that is installed."""
-    from nightrail.config.detect import agent_named, installed_agents
+    from nightrail.config.detect import agent_named, installed_agents, none_installed
 
     given = given or next(iter(installed_agents()), None)
     if given is None:
-        raise ConfigError("found none of claude, codex, copilot and aider. Install one, or give a command: --agent")
+        raise ConfigError(f"{none_installed()}. Install one, or give a command: --agent")
     if given in loop.agents:
         return structs.replace(loop.agents[given], fallback=None)
     return agent_named(given)

@@ -17,6 +17,8 @@ def problems(loop: Loop, adapters: Collection[str] | None) -> Iterator[Problem]:
             yield error("L019", (*key, "adapter"), f"{who} uses the unknown adapter {quoted(agent.adapter)}. {advice}")
         if agent.adapter in ("shell", "acp") and not (agent.command or "").strip():
             yield error("L019", (*key, "command"), f"{who} uses the {agent.adapter} adapter, and needs a `command`.")
+        if agent.adapter == "ollama" and not agent.model:
+            yield error("L019", (*key, "model"), f"{who} uses the ollama adapter, and needs a `model`.")
         if agent.adapter in _OWN_COMMAND and agent.command is not None:
             yield warning("L021", (*key, "command"), f"`command` has no effect on {who}. It is for the shell adapter.")
         for variable in agent.env:
