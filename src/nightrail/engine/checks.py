@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nightrail.core.digest import ESCAPES, excerpt, failed_tests, signature
 from nightrail.core.errors import Fault
+from nightrail.core.graph import Step
 from nightrail.core.verdict import Verdict
 from nightrail.engine.context import Run
 from nightrail.engine.job import Job, Outcome
@@ -18,13 +19,15 @@ MOST_LOG_BYTES = 256 << 20
 LONGEST_LINE = 1 << 16
 
 
+def log_name(item: str | None, step: Step, tree: str) -> str:
+    """The same command and tree always log to the same path, so that a prompt which names it can be replayed."""
+    digest = hashlib.sha256(f"{item}\0{step.id}\0{step.node.run}\0{tree}".encode())
+    return f"{digest.hexdigest()[:16]}.log"
+
+
 def run_command(run: Run, job: Job) -> Outcome:
-    command, timeout_ms, hidden = job.step.node.run or "", job.step.node.timeout_ms, job.step.node.hidden
-    # The same command and tree always log to the same path, so that a prompt which names it can be replayed.
-    name = hashlib.sha256(f"{run.state.assignment.item}\0{job.step.id}\0{command}\0{job.tree}".encode()).hexdigest()[
-        :16
-    ]
-    log = (run.folder if hidden else run.logs) / f"{name}.log"
+    timeout_ms, hidden = job.step.node.timeout_ms, job.step.node.hidden
+    log = (run.folder if hidden else run.logs) / log_name(run.state.assignment.item, job.step, job.tree)
     with log.open("wb", buffering=0) as file:
 
         def keep(chunk: bytes) -> None:

@@ -1,6 +1,5 @@
 """Each time that a run's nodes ran, from the end of its journal."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 from nightrail.core import events as ev
 from nightrail.core.graph import Graph
 from nightrail.core.usage import NO_USAGE, Usage
+from nightrail.engine.checks import log_name
 from nightrail.engine.nodes import UNANSWERED
 from nightrail.journal.home import workspace_folder
 from nightrail.journal.reader import last_events
@@ -100,13 +100,12 @@ class History:
 
 
 def running_check_log(state: RunState, run_folder: Path, seq: int) -> Path | None:
-    """The journal names a check's log only when it ends, so this must agree with `engine.checks.run_command`."""
+    """The journal names a check's log only when it ends."""
     for started in state.running.values():
         if started.seq == seq and started.role == "tester":
-            node = Graph.of(state.loop)[started.node].node
-            name = hashlib.sha256(f"{state.assignment.item}\0{started.node}\0{node.run}\0{state.tree}".encode())
-            folder = run_folder if node.hidden else workspace_folder(Path(state.started.root)) / "logs"
-            return folder / f"{name.hexdigest()[:16]}.log"
+            step = Graph.of(state.loop)[started.node]
+            folder = run_folder if step.node.hidden else workspace_folder(Path(state.started.root)) / "logs"
+            return folder / log_name(state.assignment.item, step, state.tree)
     return None
 
 
