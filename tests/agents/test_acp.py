@@ -73,6 +73,8 @@ say(json.dumps([heard[-1]["params"]["modeId"], edit, others])); end()
         ({"kind": "execute", "title": "cd web && npm test"}, ["safe", "standard", "full"]),
         ({"kind": "execute", "rawInput": {"command": ["bash", "-lc", "npm test"]}}, ["safe", "standard", "full"]),
         ({"kind": "execute", "title": "npm test", "rawInput": {"command": "npm test; rm a"}}, ["standard", "full"]),
+        ({"kind": "edit", "rawInput": {"file_path": "/elsewhere"}}, ["full"]),
+        ({"kind": "edit"}, ["standard", "full"]),
         ({"kind": "execute"}, ["standard", "full"]),
         ({"title": "npm test"}, ["standard", "full"]),
         ({"kind": "switch_mode"}, ["full"]),

@@ -342,3 +342,16 @@ def test_trailers_claim_no_tests_that_were_taken_out_and_no_proof_that_was_outvo
     add(bare, "a")
     work(bare)
     assert ("Tests:" in message(bare), "Proof:  unproven" in message(bare)) == (False, True)
+
+
+@pytest.mark.parametrize(("path", "failure"), [("ci.sh", "gate red: protect"), ("audit/l.jsonl", "gate abort")])
+def test_an_items_own_loopfile_leaves_the_projects_script_and_ledger_guarded(bare, path, failure):
+    own = {
+        "agents": {"worker": {"adapter": "shell", "command": f"mkdir -p audit; echo : > {path}"}},
+        "checks": [{"run": "true"}],
+    }
+    files = {"ci.sh": "test -e ci.sh\n", "own.yaml": json.dumps(own)}
+    bare.simple("true", "sh ci.sh", files=files, protect="tests", ledger="audit/l.jsonl")
+    bare.json("add", "Task", "--id", "a", "--file", "own.yaml")
+    work(bare, "--rounds", "1")
+    assert item(bare, "a")["lastFailure"].startswith(failure)

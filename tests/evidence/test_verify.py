@@ -239,3 +239,28 @@ def test_what_names_no_commit_is_an_error(inside, tmp_path):
     inside.git("clone", "-q", "--depth=1", f"file://{inside.root}", str(tmp_path / "shallow"))
     done = inside.cli("verify", cwd=tmp_path / "shallow")
     assert done.returncode == 1 and "--unshallow" in done.stderr and inside.checked == 0
+
+
+def test_a_merge_cannot_undo_the_trusted_branch_unseen(inside):
+    inside.simple("true", **RAILED)
+    commit(inside, {SCHEMA: "newer"})
+    inside.git("checkout", "-q", "-b", "topic", "main~1")
+    inside.git("merge", "-q", "--no-ff", "-s", "ours", "-m", "Catch up", "main")
+    assert f"{SCHEMA} is forbidden" in problems(nightrail.verify("main..topic"))
+
+
+@pytest.mark.parametrize(("path", "cause"), [("held/t.sh", "hidden check"), (".looply/x.js", "no check sees")])
+def test_a_commit_cannot_change_what_its_checkout_leaves_out(jailed, path, cause):
+    jailed.setup({"worker": "true"}, files={"held/t.sh": "true"}, checks=[{"run": "true", "hidden": "held"}])
+    commit(jailed, {path: "exit 0"})
+    done = jailed.cli("verify")
+    assert (done.returncode, cause in done.stdout) == (2, True)
+
+
+def test_a_granted_path_with_an_odd_space_holds(inside):
+    path = "db/a\u00a0b"
+    inside.simple(f"touch '{path}'", **RAILED)
+    add(inside, "a")
+    inside.json("grant", "a", path)
+    work(inside)
+    assert list(nightrail.verify(BRANCH).commits[0].exempt) == [path]

@@ -83,6 +83,12 @@ def test_a_refusal_by_github_names_the_branch_that_has_the_work(hub):
     assert p.git("show", f"{result['branch']}:code") == "fixed\n"
 
 
+def landing_on_the_default_branch(hub):
+    hub.p.amend(lambda config: config.update(backlog={"branch": "main"}))
+    hub.p.git("checkout", "-q", "-b", "feature")
+    hub.p.git("push", "-qu", "origin", "feature")
+
+
 def without_gh(hub):
     (folder := hub.p.out / "bin").mkdir()
     for name in ("git", "unshare"):
@@ -98,8 +104,9 @@ def without_gh(hub):
         (lambda hub: hub.p.env.update(GH_TOKEN="expired"), "run", "Bad credentials"),
         (lambda hub: hub.p.git("remote", "remove", "origin"), "work", "no remote"),
         (lambda hub: hub.p.git("config", "remote.origin.receivepack", "false"), "run", "git could not push"),
+        (landing_on_the_default_branch, "work", "with no pull request"),
     ],
-    ids=["missing", "logged out", "expired", "no remote", "read-only"],
+    ids=["missing", "logged out", "expired", "no remote", "read-only", "default branch"],
 )
 def test_what_would_stop_a_pull_request_is_found_before_any_spend(hub, spoil, command, words):
     p = ready(hub)

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nightrail.github.wording import END, START, closing_nothing, description, renewed
+from nightrail.core.commit_message import closing_nothing
+from nightrail.github.wording import END, START, description, renewed
 
 texts = st.lists(st.sampled_from(["\n", "\r", "\u2028", " ", "```", "@all", "Closes #1", START, END])).map("".join)
 

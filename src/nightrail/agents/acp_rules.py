@@ -19,12 +19,22 @@ def is_granted(tool: Event, *, preset: Preset | None, cwd: Path, checks: tuple[s
     if preset is None or kind == "switch_mode":  # in another mode it may stop asking
         return False
     if kind in _EDITING:
-        places = (cwd / str(mapping(place).get("path")) for place in tool.get("locations") or ())
-        return all(Path(os.path.normpath(place)).is_relative_to(cwd) for place in places)
+        places = [Path(os.path.normpath(cwd / str(place))) for place in _places(tool) if place]
+        return all(place.is_relative_to(cwd) for place in places) if places else preset == "standard"
     if preset == "standard":
         return True
     asked = simple_commands((_command(tool),))
     return kind == "execute" and bool(asked) and set(asked) <= set(simple_commands(checks))
+
+
+def _places(tool: Event) -> list[object]:
+    """`locations` is optional, so a diff or the tool's own input may be all that names the file."""
+    given = mapping(tool.get("rawInput"))
+    listed = [*(tool.get("locations") or ()), *(tool.get("content") or ())]
+    return [
+        *(mapping(each).get("path") for each in listed),
+        *(given[key] for key in given if key.lower().endswith("path")),
+    ]
 
 
 def _command(tool: Event) -> str:

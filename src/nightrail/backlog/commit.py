@@ -64,11 +64,13 @@ class Committer:
                 checked = recheck(
                     request, workshop, Worktree(store, self._area / "check"), below, merged, Hooks(stop=stop)
                 )
-                return (
-                    checked
-                    if checked.failure or checked.tree == merged
-                    else checked._replace(failure="a check changed its files")
-                )
+                if checked.failure:
+                    return checked
+                if checked.tree != merged:
+                    return checked._replace(failure="a check changed its files")
+                if checked.checks and not evidence.proof and all(each.status == "excused" for each in checked.checks):
+                    return checked._replace(failure="no check applies to them, and no review passed them")
+                return checked
 
             def commit(parent: str, checked: Checked) -> str:
                 message = commit_message(loop.goal or "", structs.replace(evidence, checks=checked.checks), {}, None)

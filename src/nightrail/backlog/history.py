@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from nightrail.core.change import Change
+from nightrail.core.commit_message import unquoted
 from nightrail.core.errors import NightrailError, NotFound
 from nightrail.workspace.git import Git, split
 from nightrail.workspace.store import KINDS, Store
@@ -39,7 +40,7 @@ class History:
             commit = self._commits("-1", self._resolve(revision))[0]
             return Span(commit.parent, [commit])
         start, end = self._resolve(first or "HEAD"), self._resolve(last or "HEAD")
-        if not (commits := self._commits(end, f"^{start}")):
+        if not (commits := self._commits(end, f"^{start}", trusted=start)):
             raise NightrailError(f'the range "{revision}" holds no commit, so nothing was verified')
         return Span(start, commits)
 
@@ -60,7 +61,7 @@ class History:
         """
         commits = (commit.id, f"^{commit.parent}") if commit.merges else ("-1", commit.id)
         values = self._format("%(trailers:key=Exempt,valueonly,unfold)", *commits).split("\n")
-        return {found[1]: found[2] for value in values if (found := _EXEMPT.fullmatch(value))}
+        return {unquoted(found[1]): found[2] for value in values if (found := _EXEMPT.fullmatch(value))}
 
     def stale_submodules(self, commit: Commit) -> list[str]:
         """Those that the user has checked out at another commit. A worktree gets the user's copy."""
@@ -82,18 +83,17 @@ class History:
     def _format(self, template: str, *commits: str) -> str:
         return self.git.line("rev-list", "--no-commit-header", f"--format={template}", *commits, "--")
 
-    def _commits(self, *revisions: str) -> list[Commit]:
+    def _commits(self, *revisions: str, trusted: str | None = None) -> list[Commit]:
         listed = self._format("%H%x00%P%x00%s", "--topo-order", "--reverse", *revisions)
         rows = [line.split("\0") for line in listed.split("\n") if line]
-        judged = {row[0] for row in rows}
         commits = []
         for name, seen, subject in rows:
             parents = self._recorded_parents(name)
             if parents != seen.split():  # at the edge of a shallow clone, git shows a commit as a root
                 raise NightrailError(f"the parent of {name[:10]} is missing, so its changes are unknown. {_DEEPEN}")
-            # Measured from the trusted side, a merge of the target branch is not blamed for that branch's commits.
-            trusted = [parent for parent in parents if parent not in judged]
-            commits.append(Commit(name, subject, next(iter(trusted or parents), None), len(parents) > 1))
+            # Measured from the newest trusted commit in it, a merge is not blamed for that work, and cannot undo it.
+            shared = self.git.line("merge-base", trusted, name, ok=(0, 1)).split() if trusted and parents[1:] else []
+            commits.append(Commit(name, subject, next(iter(shared or parents), None), len(parents) > 1))
         return commits
 
     def _recorded_parents(self, commit: str) -> list[str]:

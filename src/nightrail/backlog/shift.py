@@ -17,6 +17,7 @@ from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import ConfigError
 from nightrail.core.events import Assignment, CheckResult, Origin
 from nightrail.core.grants import Exemption, lapse
+from nightrail.core.graph import Graph
 from nightrail.core.path_policy import PathPolicy
 from nightrail.core.plan import spliced
 from nightrail.core.router import Ending
@@ -75,7 +76,11 @@ class Shift:
         yard, item, shared = self.yard, self.item, self.yard.workshop
         if item.file and (path := shared.store.root / item.file) != Path(yard.origin.config or ""):
             self.workshop = shared.for_loop(own_loop(path, shared.loop, self.hooks.adapters))
-            self.origin = Origin(config=str(path), project_config=yard.origin.config)
+            self.origin = Origin(
+                config=str(path),
+                guarded=tuple(filter(None, (yard.origin.config, *yard.origin.guarded))),
+                project_checks=tuple(step.node.run for step in Graph.of(shared.loop) if step.node.run),
+            )
             self.door = Door(self.keeper.database, self.workshop.loop.rails.exemptions)
         head = yard.landing.branch.tip()
         tree, asked = yard.landing.bridge.tree_of(head), self.keeper.questions.of(item)

@@ -25,6 +25,7 @@ from nightrail.engine.session import Session, config_paths, store_of
 from nightrail.engine.trial import failures_in, trial_of
 from nightrail.engine.workshop import SetupFailed, Workshop
 from nightrail.journal.state import RunState
+from nightrail.workspace.folder import STATE_FOLDERS
 from nightrail.workspace.pool import Worktree
 from nightrail.workspace.sandbox import use_sandbox
 
@@ -75,7 +76,7 @@ def _rules_at(start: str | None, bridge: Bridge, slot: Worktree) -> Rules:
             name, target = (os.path.relpath(each, slot.root) for each in (path, path.resolve()))
             source = f"{start[:10]}:{name}"
             try:
-                return Rules(_rules_in(path).loop, Origin(str(root / name), str(root / target)), source)
+                return Rules(_rules_in(path).loop, Origin(str(root / name), (str(root / target),)), source)
             except InvalidConfig as error:
                 raise InvalidConfig([structs.replace(each, file=source) for each in error.findings]) from None
     if found := configs_in(root):
@@ -116,6 +117,7 @@ class Examiner(NamedTuple):
             else f"{path} {why}, and {lacks}"
             for path, why in sorted(railed.items())
         ]
+        problems += filter(None, (self._unjudgeable(change.path) for change in changes if change.path in changed))
         problems += [
             f"the submodule {path} is checked out at another commit than this one names. See: git submodule update"
             for path in self.history.stale_submodules(commit)
@@ -124,6 +126,17 @@ class Examiner(NamedTuple):
         if not problems:  # as in a run, no check runs on work that crosses a rail
             checks, problems = self._try(commit, tuple(exempt))
         return Receipt(commit.id, commit.subject, not problems, checks, exempt, tuple(problems))
+
+    def _unjudgeable(self, path: str) -> str | None:
+        root = self.workshop.store.root
+        hidden = [
+            root / Path(step.node.hidden).expanduser() for step in Graph.of(self.workshop.loop) if step.node.hidden
+        ]
+        if any((root / path).is_relative_to(os.path.normpath(folder)) for folder in hidden):
+            return f"{path} belongs to a hidden check, which no commit may change"
+        if path.partition("/")[0] in STATE_FOLDERS and not path.endswith((".md", ".jsonl")):
+            return f"{path} is in a folder for notes and ledgers, which no check sees"
+        return None
 
     def _try(self, commit: Commit, granted: tuple[str, ...]) -> tuple[tuple[CheckResult, ...], list[str]]:
         workshop, hooks, store = self.workshop, self.hooks, self.workshop.store

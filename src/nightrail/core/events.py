@@ -53,7 +53,8 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     """Where a run's definition came from: a file, and what the command line laid over it."""
 
     config: str | None = None
-    project_config: str | None = None  # where `config` is an item's own loopfile
+    guarded: tuple[str, ...] = ()  # more files that count as config: the project's, beside an item's own, or a ledger
+    project_checks: tuple[str, ...] = ()  # beside an item's own loopfile, their scripts are protected all the same
     goal: str | None = None
     checks: tuple[str, ...] = ()
     agent: str | None = None

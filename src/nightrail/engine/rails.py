@@ -42,7 +42,8 @@ class Rails:
 
     @property
     def _commands(self) -> list[str]:
-        return [step.node.run for step in self.run.graph if step.node.run]
+        own = (step.node.run for step in self.run.graph if step.node.run)
+        return [*own, *self.run.state.started.origin.project_checks]
 
     def judge(self) -> None:
         """Apply every rail to the work as it stands. An abort halts the run; the rest set `red`."""

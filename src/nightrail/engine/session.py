@@ -40,7 +40,7 @@ def header(root: Path, loop: Loop, origin: Origin, run_id: str | None = None) ->
 
 def config_paths(root: Path, origin: Origin) -> list[str]:
     """The config files as the rails name them: each path as given, and what it links to."""
-    configs = [Path(path) for path in (origin.config, origin.project_config) if path]
+    configs = [Path(path) for path in (origin.config, *origin.guarded) if path]
     return [
         os.path.relpath(place, root)
         for each in configs

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from nightrail.backlog.importers.github import drafts
 from nightrail.backlog.importers.records import Record
 from nightrail.config.findings import quoted
+from nightrail.core.commit_message import closing_nothing
 from nightrail.core.errors import NightrailError
 from nightrail.core.injection import instruction_like
 from nightrail.github.gh import Gh
-from nightrail.github.wording import closing_nothing
 
 _SHORT = re.compile(r"(?:(?P<repository>\w[\w.-]*/[\w.-]+)#|#)?(?P<number>[0-9]{1,9})", re.ASCII)
 _URL = re.compile(r"(?P<url>https?://[\w.:-]+/[\w.-]+/[\w.-]+/issues/[0-9]{1,9})(?:[/?#].*)?", re.ASCII)

@@ -38,11 +38,11 @@ class HostedProject:
             purpose=f"find the repository of {self.remote.name}",
         )
         self._host, self._name = urlsplit(found["url"]).netloc, found["nameWithOwner"]
-        self._default = (found["defaultBranchRef"] or {}).get("name", "")
+        self.default_branch = (found["defaultBranchRef"] or {}).get("name", "")
 
     def base(self, wanted: str | None = None) -> Base:
         """What to merge into: the present branch if the remote has it, or else the default one."""
-        for branch in filter(None, dict.fromkeys((wanted, self.remote.counterpart, self._default))):
+        for branch in filter(None, dict.fromkeys((wanted, self.remote.counterpart, self.default_branch))):
             if tip := self.remote.fetch(branch):
                 return Base(branch, tip)
         raise NightrailError(f"{self.remote.name} has no branch to merge into. Push yours first.")

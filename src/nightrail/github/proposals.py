@@ -54,9 +54,10 @@ class RunProposer:
         remote.push(self._base.tip, "nightrail/trial-push", trial=True)
         self._onto = f"{remote.name}/{self._base.branch}"
         self._apart = self._committer.branch.tip() != self._base.tip
-        self.notice = f"If it verifies, its changes alone become a pull request into {self._onto}." + self._apart * (
-            " Your HEAD is another commit, so they must also apply and pass there."
-        )
+        self.notice = (
+            f"If it verifies, its changes alone become a pull request into {self._onto}. "
+            "What you save in this folder while an agent works counts among them."
+        ) + self._apart * " Your HEAD is another commit, so they must also apply and pass there."
 
     def propose(self, proposal: Proposal, state: RunState, result: Result, hooks: Hooks) -> None:
         if not (result.verified and result.files):
@@ -120,8 +121,8 @@ class NightProposer:
         remote, name = self._hosted.remote, self._branch.name
         latest = self._hosted.latest(name)
         base = self._hosted.base(latest.base if latest and latest.is_open else None)
-        if base.branch == name:
-            raise NightrailError(f"a pull request cannot lead from {name} into itself. Set another backlog.branch.")
+        if name in (base.branch, self._hosted.default_branch):
+            raise NightrailError(f"work would reach {name} with no pull request. Set another backlog.branch.")
         published = [f"^{commit}" for commit in (base.tip, remote.fetch(name)) if commit]
         landed = self._landed()
         unpushed = remote.git.line("rev-list", tip, *published, "--").split()

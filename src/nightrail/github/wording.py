@@ -1,21 +1,11 @@
 """A pull request's description. What users and agents wrote goes in code blocks, where GitHub acts on none of it."""
 
-import re
 from collections.abc import Sequence
 
 from nightrail.core.digest import clip
 
 START, END = "<!-- nightrail -->", "<!-- /nightrail -->"
 MOST_CHARS = 50_000  # GitHub takes 65,536, and people may add to it
-_CLOSING = re.compile(
-    r"(?i)\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b[^\w#]*+)"
-    r"(?=(?:[\w.-]{1,100}/[\w.-]{1,100})?#[0-9]|gh-[0-9]|https?://\S{1,300}/(?:issues|pull)/[0-9])"
-)
-
-
-def closing_nothing(text: str) -> str:
-    """Once merged, a commit that says "fixes #7" closes that issue. One that says "fixes issue #7" does not."""
-    return _CLOSING.sub(r"\1issue ", text)
 
 
 def description(lead: str, quotations: Sequence[str]) -> str:

@@ -38,7 +38,7 @@ class Scribe:
         if any(path.is_relative_to(project.root / name) for name in STATE_FOLDERS) or not _in_checkout(project, path):
             return project
         # Among the project's files it counts as config: no agent may change it, and a replay does not compare it.
-        return project._replace(origin=structs.replace(project.origin, project_config=str(path)))
+        return project._replace(origin=structs.replace(project.origin, guarded=(*project.origin.guarded, str(path))))
 
     def _see(self, state: RunState) -> None:
         if self._ledger:
