@@ -147,6 +147,16 @@ def test_a_new_config_takes_a_failing_test_to_verified_unedited(bare):
     assert json.loads(done.stdout)["status"] == "verified", done.stderr
 
 
+def test_a_spec_must_be_a_file_of_the_project_with_text_in_it(root, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("elsewhere") / "spec.md"
+    outside.write_text("Add up.")
+    (root / "empty.md").touch()
+    for path, told in (outside, "outside the project"), ("empty.md", "is empty"), ("absent.md", "does not exist"):
+        result = CliRunner().invoke(init.command, ["--from-spec", str(path)])
+        assert told in f"{result.output}{result.exception}"
+    assert not (root / "nightrail.yaml").exists()
+
+
 def test_templates_are_listed():
     listed = json.loads(CliRunner().invoke(templates.command, ["--json"]).stdout)
     lines = CliRunner().invoke(templates.command).stdout.splitlines()

@@ -93,7 +93,6 @@ CASES = [
     ("L028 warning", "no pass is left", {"agents": "{worker: {adapter: mock, escalate: b}, b: {adapter: mock}}"}),
     ("L005 error", "escalates to the unknown agent", worker("adapter: mock, escalate: b") | rails("stall_after: 2")),
     ("L005 error", "escalate to each other", worker("adapter: mock, escalate: worker") | rails("stall_after: 2")),
-    ("L024 warning", "no effect yet", {"ledger": "true"}),
     ("L025 error", "empty production pattern", rails("prod_patterns: [a, ' ']")),
     ("L025 error", "empty path", {"scope": "['']"}),
     ("L026 warning", "excludes nothing", {"scope": "['!docs']"}),

@@ -7,6 +7,9 @@ import pytest
 from backlog.nights import add, item, landed, message, work
 from sample import FAIL, PASS, check, review, writer
 
+import nightrail
+from nightrail.engine.session import store_of
+
 PLANNER = {"role": "planner", "agent": "planner", "generates": "graph"}
 GATED = {"plan": PLANNER, "approve": {"role": "gate", "after": "plan"}}
 PROVE = 'touch "$OUT/proved"; test -f code'
@@ -43,6 +46,19 @@ def test_the_users_verifiers_apply_and_a_plan_cannot_replace_them(bare):
     assert (result["status"], result["iterations"]) == ("verified", 2)
     assert {each["node"] for each in result["nodes"]} == {"fix", "unit", "unit-2", "audit", "audit-2"}
     assert "+2" in bare.prompt("critic", bare.calls("critic"))
+
+
+def test_rejections_are_bounded_and_the_tree_to_approve_shows_the_plan(inside):
+    planned(inside, [{"graph": WORK}])
+    shown = []
+
+    def refuse(approval):
+        shown.append(b"".join(store_of(inside.root).diff(approval.tree, approval.subject)).decode())
+        return "Too risky"
+
+    assert nightrail.run(approve=refuse).cause == "rejected"
+    assert (len(shown), inside.calls("planner", "worker")) == (2, (2, 0))
+    assert f"run: {PROVE}" in shown[0]
 
 
 def test_the_users_rails_apply(bare):
@@ -120,6 +136,20 @@ def test_a_changed_config_needs_the_plan_approved_again(bare):
     bare.amend(lambda config: config["agents"]["worker"].update(command="touch code"))
     assert bare.json("resume", "--file", "nightrail.yaml", "--max-iterations", "3")["status"] == "parked"
     assert (bare.json("resume", "--yes")["status"], bare.calls("planner")) == ("verified", 1)
+
+
+def test_init_from_a_spec_plans_builds_and_guards_the_spec(bare):
+    bare.write({"docs/the [1] spec.md": "Make a file named code."})
+    builds = "touch code; [ $n -lt 3 ] || echo nothing | tee docs/the*"
+    plan = json.dumps({"graph": {"fix": writer()}})
+    worker = bare.agent("worker", f"""if [ "$NIGHTRAIL_NODE" = plan ]; then echo '{plan}'; else {builds}; fi""")
+    agents = "--agent", worker["command"], "--reviewer", bare.agent("critic", PASS)["command"]
+    assert bare.cli("init", "--from-spec", "docs/the [1] spec.md", "--check", "test -f code", *agents).returncode == 0
+    assert "edits:" in bare.cli("explain", "plan").stdout
+    result = bare.run("--yes")
+    assert (result["status"], result["reason"]) == ("verified", "passed: check-1, accept")
+    assert "docs/the [1] spec.md" in bare.prompt("worker")
+    assert bare.run("--yes")["paths"] == ["docs/the [1] spec.md"]
 
 
 def test_in_a_round_each_plan_parks_for_an_answer_of_its_own(bare):

@@ -1,7 +1,7 @@
 """Executor panels that race."""
 
 from backlog.nights import add, landed, work
-from sample import PASS, check, spends, until
+from sample import PASS, check, spends, until, wait_for
 
 GOOD = "echo good > code"
 
@@ -76,8 +76,27 @@ def test_a_crash_pays_for_no_entry_twice_and_takes_in_no_unfinished_work(bare):
     assert (result["status"], result["files"], bare.calls("a")) == ("verified", ["code"], 1)
 
 
-def test_in_a_round_doing_nothing_wins_no_race(bare):
-    race(bare, "true", f"sleep .5; {GOOD}", run="true")
-    add(bare, "a")
-    work(bare)
-    assert (landed(bare), bare.calls("b")) == (["a"], 1)
+def test_a_winner_that_conflicts_with_another_writer_races_again_on_top_of_it(p):
+    late = until("$OUT/written") + "sleep .5; echo good >> code"
+    more = {"other": {"role": "executor", "agent": "c"}, "both": check("grep other code", after="other")}
+    race(p, late, late, 'echo other > code; touch "$OUT/written"', more=more)
+    p.amend(lambda config: config["graph"]["fix"].update(panel=["a", "b"]))
+    assert (p.run()["status"], p.read("code")) == ("verified", "other\ngood")
+
+
+def test_an_entry_of_a_stopped_run_is_not_merged_but_kept_for_a_resume(bare):
+    race(bare, GOOD, "sleep 60", run='[ -e "$OUT/there" ] || { touch "$OUT/there"; sleep 60; }')
+    running = bare.start("run")
+    wait_for((bare.out / "there").exists)
+    running.terminate()
+    running.wait()
+    assert (bare.json("status")["cause"], bare.read("code")) == ("signal", None)
+    assert "+good" in bare.cli("diff").stdout
+    assert (bare.json("resume")["status"], bare.calls("a")) == ("verified", 1)
+
+
+def test_in_a_round_doing_nothing_wins_no_race(p):
+    race(p, "true", f"sleep .5; {GOOD}", run="true")
+    add(p, "a")
+    work(p)
+    assert (landed(p), p.calls("b")) == (["a"], 1)

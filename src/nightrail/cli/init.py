@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nightrail.cli.text import plain
-from nightrail.config.templates import DEFAULT_TEMPLATE, TEMPLATES, Template
+from nightrail.config.templates import DEFAULT_TEMPLATE, SPEC_TEMPLATE, TEMPLATES, Template
 from nightrail.core.errors import ConfigError
 from nightrail.core.loop import CONFIG_NAMES, Agent, Check, Loop
 
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 @click.option(
     "--template", type=click.Choice(list(TEMPLATES)), help=f"The kind of loop; {DEFAULT_TEMPLATE} by default."
 )
+@click.option(
+    "--from-spec",
+    "spec_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help=f"Build what this file of the project describes, with the template {SPEC_TEMPLATE}.",
+)
 @click.option("--agent", help="Who does the work: ADAPTER, ADAPTER:MODEL or a shell command.")
 @click.option("--reviewer", help="Who reviews it, in the same form.")
 @click.option("--goal", help="What the loop is to achieve.")
@@ -29,6 +35,7 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Write even if the project has a config.")
 def command(
     template: str | None,
+    spec_file: Path | None,
     agent: str | None,
     reviewer: str | None,
     goal: str | None,
@@ -51,10 +58,14 @@ def command(
         raise ConfigError(f"{shown(existing or path)} already exists. Use --force to {effect}.")
 
     asks = not yes and sys.stdin is not None and sys.stdin.isatty()
+    spec = _spec_in(root, spec_file) if spec_file else None
+    if spec:
+        template = template or SPEC_TEMPLATE
+        goal = f"{goal or 'Build all that the spec requires.'} The spec is the file {spec}. Read it first."
     chosen = TEMPLATES[template or _template(asks)]
     goal = goal or _answer(asks, chosen.question, chosen.goal or "") or None
     worker, prover = _agents(asks, agent, reviewer)
-    choices = Choices(chosen, goal, worker, prover, _checks(asks, chosen, commands, root), survey(root))
+    choices = Choices(chosen, goal, worker, prover, _checks(asks, chosen, commands, root), survey(root), spec)
     text = starter_config(choices)
     loop = parse(text)[0]
     require_sound(loop, adapters=adapter_names(loop))
@@ -70,6 +81,17 @@ def command(
     for warning in (*_gaps(choices), *_production_matches(loop, choices, root)):
         _warn(warning)
     click.echo("Next: nightrail doctor, then nightrail run" + ("" if goal else ' --goal "..."'))
+
+
+def _spec_in(root: Path, file: Path) -> str:
+    from nightrail.config.files import text_of
+
+    place = file.resolve()
+    if not place.is_relative_to(root.resolve()):
+        raise ConfigError(f"{file} is outside the project, where no rail can guard it. Copy it into {root}.")
+    if not text_of(place).strip():
+        raise ConfigError(f"{file} is empty, or cannot be read.")
+    return place.relative_to(root.resolve()).as_posix()
 
 
 def _answer(asks: bool, question: str, default: str) -> str:

@@ -41,7 +41,7 @@ DESCRIPTIONS: dict[str, dict[str, str]] = {
         "scope": "Where the work may change files. A bare list means free.",
         "no_weaker_tests": "Fail a pass that removes assertions or skips tests.",
         "verify_deps": "Fail a pass that adds a dependency which the registry does not have.",
-        "ledger": "Has no effect yet.",
+        "ledger": "Keep a hash-chained record of verdicts: true for .nightrail/ledger.jsonl, or a path.",
         "backlog": "Where `work` lands its commits, and its limits.",
         "lenses": "More things for `scan` to look for: a name, and what to tell the agent.",
         "workspace": "How a worktree is made ready.",

@@ -26,6 +26,7 @@ class Choices(NamedTuple):
     reviewer: Agent
     checks: list[Check]
     found: Survey
+    spec: str | None = None  # from the project's root
 
 
 def starter_config(choices: Choices) -> str:
@@ -67,8 +68,8 @@ def _graph(choices: Choices) -> Iterator[str]:
 
 
 def _after_checks(keys: Keys, choices: Choices) -> Keys:
-    reviews_work = "of" in keys and choices.template.graph[str(keys["of"])]["role"] == "executor"
-    if reviews_work and choices.checks:
+    reviews_plan = "of" in keys and choices.template.graph[str(keys["of"])]["role"] == "planner"
+    if keys["role"] == "critic" and not reviews_plan and choices.checks:
         return keys | {"after": check_names(Loop(checks=choices.checks))[-1]}
     return keys
 
@@ -91,7 +92,7 @@ def _rails(choices: Choices) -> Iterator[str]:
     yield f"  max_iterations: {choices.template.max_iterations}"
     yield f"  max_cost_usd: {DEFAULT_MAX_COST_USD:g}"
     yield "  # A change to one of these aborts the run."
-    yield from _paths("forbidden_paths", forbidden)
+    yield from _paths("forbidden_paths", [*forbidden, *filter(None, [choices.spec])])
     yield "  # So does one of these patterns, in an env file or in the environment."
     yield from _block("prod_patterns", PROD_PATTERNS, "  ")
     yield from _paths("prod_env_files", [*Rails().prod_env_files, *found.env_files])

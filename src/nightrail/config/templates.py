@@ -28,6 +28,7 @@ def _critic(of: str, prompt: str, **more: int | bool) -> Keys:
 
 
 DEFAULT_TEMPLATE = "fix-tests"
+SPEC_TEMPLATE = "implement-spec"
 TEMPLATES = {
     "fix-tests": Template(
         "Make failing tests pass without touching them",
@@ -60,6 +61,29 @@ TEMPLATES = {
         protect="existing-tests",
         adds_migrations=True,
         max_iterations=6,
+    ),
+    SPEC_TEMPLATE: Template(
+        "Have the work for a written spec planned, approve that plan, and build it",
+        question="Which file holds the spec, and what of it should be built?",
+        graph={
+            "plan": {
+                "role": "planner",
+                "agent": "worker",
+                "generates": "graph",
+                "rounds": 2,
+                "prompt": "Read the spec. Name in each node's prompt the requirements that it builds or verifies.",
+            },
+            "vet": _critic("plan", "Read the spec. Fail with each requirement that no node builds, or none verifies."),
+            "approve": {"role": "gate", "after": "vet"},
+            "accept": {
+                "role": "critic",
+                "agent": "prover",
+                "prompt": "Read the spec. Fail if a requirement is unmet, or has no test that could fail.",
+            },
+        },
+        protect="existing-tests",
+        adds_migrations=True,
+        max_iterations=8,
     ),
     "research-report": Template(
         "Research a question and write a report with sources",

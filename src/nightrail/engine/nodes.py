@@ -56,10 +56,6 @@ class Nodes:
         name = self._notes_name(step)
         diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
         brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(self.checkout.folder.root, name))
-        if step.node.generates:
-            from nightrail.engine.proposals import instructions
-
-            brief = brief._replace(graph_format=instructions(run.given))
         return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
 
     def _notes_name(self, step: Step) -> str:

@@ -12,6 +12,7 @@ from nightrail.core.graph import KINDS, Graph, Step
 from nightrail.core.injection import fence, instruction_like
 from nightrail.core.loop import Loop
 from nightrail.core.path_policy import PathPolicy
+from nightrail.engine.plan_prompt import graph_format
 from nightrail.journal.state import EDITED, RunState
 
 MOST_OUTPUT_CHARS = 60_000
@@ -58,7 +59,6 @@ class Brief(NamedTuple):
     diff: str = ""
     notes_name: str = ""
     notes: str = ""
-    graph_format: str = ""  # for a planner that writes the graph
 
 
 class Prompt(NamedTuple):
@@ -76,7 +76,7 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
         ("Scope", _scope(loop, policy) if step.kind in ("writer", "planner") else ""),
         ("Your role", SCOUT if state.started.kind == "scan" else _role(step, brief)),
         ("Additional instructions", step.node.prompt),
-        ("Your reply", brief.graph_format or _reply_rules(step)),
+        ("Your reply", graph_format(state.given) if step.node.generates else _reply_rules(step)),
     ]
     key = hashlib.sha256(msgspec.json.encode([step.id, loop.agents[step.agent or ""], _joined(sections)])).hexdigest()
     # The key leaves these out: a call is the same call when it is made again, or when only a check was edited.

@@ -1,4 +1,4 @@
-"""A planner that writes the graph: what it is told, and what is made of its reply."""
+"""A planner that writes the graph: what is made of its reply, and how that is put to a person."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,7 @@ from nightrail.config.findings import InvalidConfig
 from nightrail.config.plan_lint import require_sound_plan
 from nightrail.config.plan_reader import as_yaml, read_plan
 from nightrail.core.digest import signature
-from nightrail.core.graph import Graph, Step
-from nightrail.core.loop import Loop
+from nightrail.core.graph import Step
 from nightrail.core.plan import Plan, fitted, spliced
 from nightrail.core.powers import question_about
 from nightrail.core.verdict import Verdict
@@ -17,36 +16,11 @@ from nightrail.engine.job import Outcome
 from nightrail.workspace.store import Store
 
 PLAN_FILE = "nightrail-plan.yaml"  # only ever in a snapshot
-FORMAT = """Reply with one YAML document that gives the nodes which will do the work and verify it:
-
-```yaml
-graph:
-  NAME: {role: executor, agent: AGENT, prompt: "its part of the work"}
-  NAME: {role: tester, after: [NAME], run: "a shell command that exits 0 if the work is right"}
-  NAME: {role: critic, agent: AGENT, of: NAME, prompt: "what to look for"}
-```
-
-The roles are executor, synthesizer, tester, critic, judge and gate (a person's approval). Nodes that do not name each \
-other in `after` run side by side. Make no cycle: the graph is run again until its verifiers pass. A verifier must \
-come after every executor. Under `rails` you may lower max_iterations, max_cost_usd, max_tokens and max_wall_minutes.
-To revise a graph that was valid, you may send, in place of `graph`:
-edits: [{node: NAME, set: {KEY: VALUE}}, {node: NAME, remove: true}]"""
-WITH_APPROVAL = "A person will be shown each new command, and each new agent that you define under `agents`."
-WITHOUT_APPROVAL = "Define no agent. A tester may run only a command listed under Checks, which run in any case."
 
 
 class Proposal(NamedTuple):
     plan: Plan
     reply: str
-
-
-def instructions(loop: Loop) -> str:
-    graph = Graph.of(loop)
-    agents = (f"{name} ({' '.join(filter(None, [each.adapter, each.model]))})" for name, each in loop.agents.items())
-    lines = [FORMAT, f"The agents: {', '.join(agents)}.", WITH_APPROVAL if graph.plan_approvals else WITHOUT_APPROVAL]
-    if kept := [f"{step.id} ({step.node.role})" for step in graph if not step.planning]:
-        lines.append(f"These nodes are in the graph already, and stay: {', '.join(kept)}.")
-    return "\n".join(lines)
 
 
 def proposal(run: Run, reply: str) -> Proposal:

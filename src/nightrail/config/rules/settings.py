@@ -15,8 +15,6 @@ def problems(loop: Loop) -> Iterator[Problem]:
     policy = loop.verdict.policy
     if isinstance(policy, Tally) and (policy.quorum is None) == (policy.weighted is None):
         yield error("L020", ("verdict", "policy"), "the policy needs exactly one of `quorum` and `weighted`.")
-    if loop.ledger:
-        yield warning("L024", ("ledger",), "`ledger` has no effect yet: this version writes no ledger.")
     for index, pattern in enumerate(loop.rails.prod_patterns):
         if not pattern.strip():
             message = "an empty production pattern would match everything. Remove it."
