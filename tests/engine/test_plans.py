@@ -171,3 +171,33 @@ def test_in_a_round_each_plan_parks_for_an_answer_of_its_own(bare):
     assert "Test it for real" in bare.prompt("planner", 2)
     assert landed(bare) == ["a"]
     assert "test" in message(bare)
+
+
+def test_a_review_before_the_planner_also_judges_the_plans_work(bare):
+    graph = {"draft": writer("drafter"), "audit": review(of="draft"), "plan": PLANNER | {"after": "audit"}}
+    (bare.out / "reply").write_text(json.dumps({"graph": {"fix": writer()}}))
+    critic = f'if grep -q EVIL "$prompt"; then {FAIL}; else {PASS}; fi'
+    agents = {"planner": 'cat "$OUT/reply"', "drafter": "touch draft", "worker": "echo EVIL > code", "critic": critic}
+    bare.setup(agents, graph, checks=["true"], rails={"max_iterations": 1})
+    assert (bare.run()["status"], bare.calls("worker", "critic")) == ("halted", (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "checks", "power"),
+    [
+        ({"fix": writer(), "stamp": review("worker")}, [{"run": "false", "when": ["src/**"]}], "the only ones"),
+        ({"fix": writer(), "go": check("deploy")}, ["false", "deploy"], "a new command"),
+        ({"fix": writer("planner")}, ["true"], "only review"),
+    ],
+)
+def test_with_no_gate_a_plan_gets_no_power_that_the_config_guards(bare, nodes, checks, power):
+    judge = {"audit": {"role": "judge", "agent": "planner"}} if power == "only review" else {}
+    planned(bare, [{"graph": nodes}], {"plan": PLANNER} | judge, checks=checks)
+    assert (bare.run()["status"], bare.calls("worker")) == ("halted", 0)
+    assert power in bare.prompt("planner", 2)
+
+
+def test_a_gate_that_could_be_for_the_plan_or_the_work_is_an_error(bare):
+    planned(bare, ["none"], GATED | {"second": {"role": "gate", "after": "approve"}}, checks=["true"])
+    done = bare.cli("lint")
+    assert (done.returncode, "for the plan or for the work" in done.stdout + done.stderr) == (1, True)

@@ -100,3 +100,10 @@ def test_in_a_round_doing_nothing_wins_no_race(p):
     add(p, "a")
     work(p)
     assert (landed(p), p.calls("b")) == (["a"], 1)
+
+
+def test_only_the_winners_notes_are_kept(bare):
+    notes = "mkdir -p .nightrail; echo {} > .nightrail/progress.md; "
+    race(bare, until("$OUT/begun") + notes.format("won") + GOOD, notes.format("lost") + 'touch "$OUT/begun"; sleep 60')
+    bare.amend(lambda config: config["graph"]["fix"].update(context="fresh"))
+    assert (bare.run()["status"], bare.read(".nightrail/progress.md").strip()) == ("verified", "won")

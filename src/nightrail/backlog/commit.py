@@ -13,6 +13,7 @@ from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import Assignment
 from nightrail.core.loop import Loop
+from nightrail.core.plan import spliced
 from nightrail.engine.context import Hooks, Stop
 from nightrail.engine.session import exclusive, store_of
 from nightrail.engine.workshop import Workshop
@@ -58,7 +59,9 @@ class Committer:
         with exclusive(store):
             store.open()
             workshop = Workshop(store, loop, state.sandboxed, from_commits=True)
-            request = RoundRequest("", loop, state.started.origin, Assignment(), self.branch.tip(), state.tree)
+            request = RoundRequest(
+                "", spliced(loop, state.adopted), state.started.origin, Assignment(), self.branch.tip(), state.tree
+            )
 
             def check(below: str, merged: str, stop: Stop) -> Checked:
                 checked = recheck(

@@ -9,7 +9,7 @@ import click
 
 from nightrail.backlog import inbox
 from nightrail.backlog.items import Items
-from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line
+from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line, plain
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 from nightrail.sdk.backlog import backlog_at
@@ -20,6 +20,7 @@ MOST_ROWS = 50
 class Row(NamedTuple):
     text: str
     commands: tuple[str, ...] = ()
+    more: tuple[str, ...] = ()  # lines that must be read whole
 
 
 def _command(*words: str) -> str:
@@ -39,7 +40,8 @@ def _row(each: inbox.Waiting) -> Row:
         return Row(f"{item} asks: {each.text}", (_command("answer", item, "..."),))
     if each.kind == "approval":
         commands = _command("diff", each.run_id or ""), _command("approve", item), _command("reject", item, "...")
-        return Row(f"{item} needs an approval: {each.text}", commands)
+        first, *more = each.text.splitlines() or [""]
+        return Row(f"{item} needs an approval: {first}", commands, tuple(more))
     return Row(
         f"{item} {'failed' if each.kind == 'failed' else 'is stuck'}: {each.text}",
         (_command("retry", item), _command("drop", item)),
@@ -113,8 +115,8 @@ def night_report(state: RunState, result: Result, *, markdown: bool = False) -> 
             lines += (
                 ["", f"## {_escaped(heading)}", ""] if markdown else ["", click.style(one_line(heading), bold=True)]
             )
-        for text, commands in rows:
-            shown = [one_line(command, 5000, squeeze=False) for command in commands]
+        for text, commands, more in rows:
+            shown = [*map(plain, more), *(one_line(command, 5000, squeeze=False) for command in commands)]
             if markdown:
                 lines += [
                     f"- {_escaped(text)}",

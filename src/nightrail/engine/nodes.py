@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -27,6 +28,7 @@ from nightrail.engine.sites import Site, Sites
 from nightrail.engine.standing import Standing
 from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import SetupFailed
+from nightrail.journal.home import make_private
 from nightrail.journal.lock import ALIVE
 from nightrail.journal.state import CONFLICT, ENTERED
 
@@ -78,6 +80,14 @@ class Nodes:
         outcome = Outcome(reply=result.reply, verdict=result.verdict, signature=result.signature, agent=result.agent)
         job = Job(step=step, tree=result.tree, cwd=self.checkout.folder.root, key=result.key)
         self._record(job, outcome, result.output, note=result.note, duration_ms=result.duration_ms, cached=cached)
+
+    def take_notes(self, winner: Step) -> None:
+        if (name := self._notes_name(winner)) and ((kept := self._racers_notes(winner)) / name).exists():
+            copy_notes(name, kept, self.checkout.folder.root)
+
+    def _racers_notes(self, step: Step) -> Path:
+        """They are held back with its work."""
+        return make_private(self.run.folder / "notes" / str(list(self.run.graph.steps).index(step.id)))
 
     def start(
         self, step: Step, tree: str, site: Site | None, prompt: Prompt | None, contenders: Callable[[], int]
@@ -190,7 +200,7 @@ class Nodes:
             output = capture_work(self.sites, site, self.held_back.get(step.id, checkout.rails.elsewhere))
             note = why_unchanged(outcome, run.state.sandboxed) if output == job.tree else ""
             if name := self._notes_name(step):
-                copy_notes(name, job.cwd, self.checkout.folder.root)
+                copy_notes(name, job.cwd, self._racers_notes(step) if step.races else self.checkout.folder.root)
         else:
             settle_verifier(self.sites, site, step, outcome)
             self.recording.reuse_feedback(job, outcome)

@@ -55,6 +55,7 @@ class Races:
             if step.id != best.node and step.id in entries:
                 self._drop(entries[step.id], "lost the race")
         self.nodes.checkout.rails.elsewhere += self.nodes.held_back.pop(best.node, [])
+        self.nodes.take_notes(self.run.graph[best.node])
         self.nodes.take(self.run.graph[best.node], entries[best.node])
 
     def _drop(self, entry: NodeEnded, why: str) -> None:
@@ -76,7 +77,7 @@ class Races:
             self._place(step, "rail", f"it crosses {', '.join(failure.source for failure in crossed)}")
         elif parse_outcome(entry.reply):
             self._place(step, "asked", "it needs a person")
-        elif not entry.paths:  # on a green base, doing nothing would win every race
+        elif not entry.paths or tree == self.state.base:  # on a green base, that would win every race
             self._place(step, "unchanged", "it changed nothing")
         else:
             self._start_checks(step, tree)

@@ -219,7 +219,8 @@ class Scheduler:
             return False
         # After a conflict, writers take turns, so that none is called a third time.
         turns = self.state.walk.voided.get(step.id) == CONFLICT
-        return not (turns and any(other.kind == "writer" for other in others))
+        rivals = (other for other in others if not (step.races and other.panel == step.panel))
+        return not (turns and any(other.kind == "writer" for other in rivals))
 
     def _tree_for(self, step: Step) -> str:
         state = self.state

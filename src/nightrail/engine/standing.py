@@ -84,8 +84,12 @@ class Standing:
             return set()
         theirs: set[str] = set()
         ours: set[str] = set()
+        # A planner chooses its writers' edges, so it must not put them beyond a review of the user's.
+        plan = self.state.adopted.graph if self.state.adopted else {}
+        planned = {each.id for each in self.graph if (each.panel or each.id) in plan}
+        apart = self.graph.steps.keys() - (set() if step.id in planned else planned)
         for author, paths in self.state.touched.items():
-            (theirs if author in self.graph.steps and not self.graph.related(step.id, author) else ours).update(paths)
+            (theirs if author in apart and not self.graph.related(step.id, author) else ours).update(paths)
         return theirs - ours
 
     def diff(self, step: Step, tree: str, logs: Path) -> str:

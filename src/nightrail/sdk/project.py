@@ -67,7 +67,7 @@ def _agent(loop: Loop, given: str | None) -> Agent:
     if given is None:
         raise ConfigError(f"{none_installed()}. Install one, or give a command: --agent")
     if given in loop.agents:
-        return structs.replace(loop.agents[given], fallback=None)
+        return structs.replace(loop.agents[given], fallback=None, escalate=None)
     return agent_named(given)
 
 

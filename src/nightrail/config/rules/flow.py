@@ -28,6 +28,12 @@ def problems(loop: Loop, graph: Graph) -> Iterator[Problem]:
             yield warning("L003", key, f"{who} uses the same model as an executor, so it shares its blind spots.")
         if step.node.generates and step != graph.generator and not step.panel:
             yield error("L023", (*key, "generates"), f"only one planner may write the graph. Remove it from {who}.")
+        if _is_for_plan_or_work(step, graph):
+            message = (
+                f"{who} could be meant for the plan or for the work. For the plan, put it after only the planner or "
+                "its critics. For the work, put it after a check, or give it no `after`."
+            )
+            yield error("L023", (*key, "after"), message)
         if step.races and step.panel and not graph.finish_line(step):
             message = (
                 f"no check decides the race of {who}. Put a tester after it that is required, is not hidden, "
@@ -56,3 +62,12 @@ def _awaits_plan(graph: Graph) -> bool:
 def _model(loop: Loop, step: Step) -> tuple[str | None, ...]:
     agent = loop.agents[step.agent or ""]
     return agent.adapter, agent.model, agent.command
+
+
+def _is_for_plan_or_work(step: Step, graph: Graph) -> bool:
+    """Such a gate would be asked after a plan's writers had run, though it reads as coming before them."""
+    planner = graph.generator
+    if step.kind != "approval" or step.planning or planner is None or planner.id not in graph.ancestors[step.id]:
+        return False
+    between = graph.where(graph.ancestors[step.id] & graph.descendants[planner.id])
+    return all(each.planning or each.kind == "approval" or each.node.of == planner.id for each in between)
