@@ -19,7 +19,7 @@ TOKEN = "made-up-token"
 
 def tool(name):
     if not (path := TOOLS / "github/bin" / name).exists():
-        unavailable(f"{name} is not installed: run scripts/install-github-tools")
+        unavailable(f"{name} is not installed: run scripts/install-conda-tools")
     return path
 
 

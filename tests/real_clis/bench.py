@@ -59,7 +59,7 @@ class Bench:
 
         for cli in clis:
             if not (TOOLS / "bin" / cli.program).exists():
-                unavailable(f"{cli.program} is not installed: run scripts/install-agent-clis")
+                unavailable(f"{cli.program} is not installed: run the installers in scripts/")
         if fault := namespace_fault():
             unavailable(f"cannot make a network namespace: {fault}")
         if sandbox == "required" and (fault := sandbox_fault()):
