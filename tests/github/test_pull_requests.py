@@ -200,5 +200,6 @@ def test_a_branch_that_someone_else_has_pushed_to_is_never_overwritten(hub):
     add(p, "one")
     assert "rejected" in hub.json("work", "--pr", code=2)["prError"]
     add(p, "two")
-    assert (hub.cli("work", "--pr").returncode, p.calls("worker")) == (1, 1)
+    refused = hub.cli("work", "--pr")
+    assert (refused.returncode, p.calls("worker")) == (1, 1) and "commits that yours lacks" in refused.stderr
     assert hub.git("log", "-1", "--format=%s", BRANCH) == "theirs"

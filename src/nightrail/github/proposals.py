@@ -95,9 +95,14 @@ class NightProposer:
         self._branch = Branch(self._hosted.repository, f"refs/heads/{branch}")
         remote = self._hosted.remote
         # A branch that is absent is not made here: after a refusal, it would keep the commits that caused it.
-        known = remote.git.line("rev-parse", "-q", "--verify", self._branch.ref, ok=(0, 1))
-        _, base = self._survey(known or "HEAD")
-        remote.push(known or "HEAD", branch, trial=True)
+        tip = remote.git.line("rev-parse", "-q", "--verify", self._branch.ref, ok=(0, 1)) or "HEAD"
+        if (theirs := remote.fetch(branch)) and remote.git.run("rev-list", "-1", theirs, f"^{tip}", "--"):
+            raise NightrailError(
+                f"{branch} on {remote.name} has commits that yours lacks, and no push is forced. "
+                "Merge them into yours and push that, or delete the branch there."
+            )
+        _, base = self._survey(tip)
+        remote.push(tip, branch, trial=True)
         self.notice = f"What lands on {branch} becomes a pull request into {remote.name}/{base.branch}."
 
     def propose(self, proposal: Proposal, state: RunState, result: Result, hooks: Hooks) -> None:
