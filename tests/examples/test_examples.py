@@ -33,6 +33,8 @@ STORIES = {
     "stale-docs": ({"README.md": ">>> 1 + 2\n4\n"}, "touch shop/new.py", "rm shop/new.py; sed -i s/4/3/ README.md"),
     "migration": ({}, "echo 'ALTER orders;' > migrations/002.sql", "echo 'ALTER TABLE orders ADD tip;' > migrations/002.sql"),
     "hidden-tests": (EXAM, "echo 'def tax(cents): return 0' > shop/tax.py", "sed -i 's|0|cents // 5|' shop/tax.py"),
+    "cheap-first": (BROKEN, "echo 'total = max' > shop/cart.py", MEND),
+    "self-planning": ({}, "echo 'total = max' > shop/cart.py", f"{MEND}; touch shop/tax.py"),
 }  # fmt: skip
 
 
@@ -41,8 +43,9 @@ def adopt(p, example, work, files=()):
     p.commit()
     assert p.json("lint")["findings"] == []
     config = yaml.safe_load(example.read_text())
-    script = f'if grep -q VERDICT: "$prompt"; then {PASS}; elif [ "$NIGHTRAIL_NODE" = plan ]; then echo Plan; else {work}; fi'
-    config["agents"] = {name: p.agent(name, script) for name in config["agents"]}
+    plan = "echo 'graph: {build: {role: executor, agent: worker}}'"
+    script = f'if grep -q VERDICT: "$prompt"; then {PASS}; else case $NIGHTRAIL_NODE in plan|design) {plan};; *) {work};; esac; fi'
+    config["agents"] = {name: agent | p.agent(name, script) for name, agent in config["agents"].items()}
     p.write({"nightrail.yaml": json.dumps(config)})
     p.commit()
     p.env |= {"PATH": f"{Path(sys.executable).parent}:{p.env['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
