@@ -173,7 +173,9 @@ def test_no_signal_state_descriptor_or_terminal_is_inherited(command):
             command.run("ls /proc/$$/fd; true")
     finally:
         signal.signal(signal.SIGHUP, previous)
-    assert command.output.decode().split() == ["SigBlk:", "0" * 16, "SigIgn:", "0" * 16, "0", "1", "2"]
+    _, blocked, _, ignored, *descriptors = command.output.decode().split()
+    usable = sum(1 << number - 1 for number in signal.valid_signals())  # libc keeps two to itself, and make ignores one
+    assert (int(blocked, 16) & usable, int(ignored, 16) & usable, descriptors) == (0, 0, ["0", "1", "2"])
     assert command.run([*PYTHON, "import os; assert os.getsid(0) == os.getpid()"]).code == 0
 
 

@@ -51,7 +51,7 @@ class Committer:
             make_private(self.store.folder)
             self.bridge = Bridge(self.store, self._area / "stage")
             assert self.store.repository
-            self.branch = OwnBranch(self.store.repository, "HEAD")
+            self.branch: Branch = OwnBranch(self.store.repository, "HEAD")
             self.bridge.try_signing(self.branch.tip())
 
     def commit(self, loop: Loop, state: RunState, hooks: Hooks) -> str:

@@ -86,7 +86,13 @@ def command(
     from nightrail.cli.follow import follow
     from nightrail.sdk.blocking import run_with
 
-    return follow(lambda hooks: run_with(hooks, project, commit), proposer, as_json=as_json, yes=yes, detached=detached)
+    return follow(
+        lambda hooks: run_with(hooks, project, commit, prove=bool(proposer)),
+        proposer,
+        as_json=as_json,
+        yes=yes,
+        detached=detached,
+    )
 
 
 @click.command()

@@ -78,7 +78,7 @@ class RunProposer:
     def _commit(self, branch: Branch, state: RunState, hooks: Hooks) -> str:
         loop = structs.replace(state.loop, goal=self._issue.title) if self._issue else state.loop
         branch.move("", self._base.tip, f"made from {self._onto}")
-        self._committer.branch = branch  # type: ignore[assignment]
+        self._committer.branch = branch
         try:
             return self._committer.commit(loop, state, hooks)
         except NightrailError as error:

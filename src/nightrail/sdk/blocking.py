@@ -67,12 +67,13 @@ def replay(run_id: str | None = None, loop: Source = None, **options: Unpack[Opt
     return replay_with(hooks_of(options), run_id, options.get("cwd"), loop, options.get("goal"))
 
 
-def run_with(hooks: Hooks, project: Project, commit: bool = False) -> Result:
+def run_with(hooks: Hooks, project: Project, commit: bool = False, *, prove: bool = False) -> Result:
+    """With `prove`, as with `commit`, the tests that the work brings are tried on the base."""
     require_goal(project)
     scribe = Scribe(announcing(project.root, hooks))
     project, hooks = scribe.open(project), scribe.hooks
     if not commit:
-        return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks))
+        return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks, prove=prove))
     from nightrail.backlog.commit import Committer
 
     committer = Committer(project.root)
