@@ -33,7 +33,7 @@ def read_issue(reference: str, root: Path) -> Issue:
     if not _URL.fullmatch(url):
         raise NightrailError(f"{url} is not an issue")
     # The title is as untrusted as the body, so both go where the importer fences them off.
-    text = closing_nothing(f"{title}\n\n{issue.text('body')}")
+    text = f"{title}\n\n{issue.text('body')}"
     framed = Record({"number": number, "title": f"Do what GitHub issue {number} asks", "body": text}, None, "")
     warnings = [f"issue {number} has text that reads like an order: {each}" for each in instruction_like(text)]
     if issue.text("state").lower() == "closed":
