@@ -1,5 +1,6 @@
 """Decisions made on the page, and what comes of them."""
 
+import json
 import time
 from datetime import datetime
 
@@ -128,3 +129,47 @@ def test_a_device_sets_its_pushes_hears_of_trouble_revokes_another_and_signs_out
     button(page, "Sign out").click()
     expect(page.get_by_label("Code")).to_be_visible()
     assert bare.json("devices") == []
+
+
+def test_a_plan_is_read_and_approved_on_the_page(bare, new_tab):
+    plan = {"graph": {"fix": writer(), "test": check("test -e a")}}
+    (bare.out / "plan").write_text(json.dumps(plan))
+    planner = {"role": "planner", "agent": "planner", "generates": "graph"}
+    graph = {"plan": planner, "ok": {"role": "gate", "after": "plan"}}
+    bare.setup({"planner": 'cat "$OUT/plan"', "worker": OWN_FILE}, graph)
+    add(bare, "a")
+    assert outcomes(work(bare)) == [("a", "blocked")]
+    assert 'runs a new command: "test -e a"' in bare.cli("report").stdout
+    request = card(new_tab(Served(bare), PHONE).sign_in("inbox"), "Task a")
+    expect(request).to_contain_text('runs a new command: "test -e a"')
+    expect(request).to_contain_text("nightrail-plan.yaml")
+    button(request, "Approve").tap()
+    expect(request).to_contain_text("Approved.")
+    assert (outcomes(work(bare)), bare.calls("planner")) == ([("a", "committed")], 1)
+
+
+def test_an_aborts_push_opens_its_grant(bare, new_tab, listener):
+    bare.simple(f"echo tenant > {SCHEMA}", **RAILED)
+    add(bare, "a")
+    served = Served(bare)
+    assert served.call("PATCH", "/v1/devices/me", {"push": listener.url})[0] == 200
+    page = new_tab(served, PHONE).sign_in("device")
+    page.goto("about:blank")
+    assert outcomes(work(bare, "--rounds", "1")) == [("a", "discarded")]
+    wait_for(lambda: any(SCHEMA in push.body for push in listener.requests))
+    page.goto(next(push.headers["X-Click"] for push in listener.requests if SCHEMA in push.body))
+    button(card(page, "Task a"), "Grant").tap()
+    wait_for(lambda: bare.json("exemptions"))
+    assert outcomes(work(bare)) == [("a", "committed")]
+
+
+def test_an_approval_names_every_file_and_shows_a_script_that_git_calls_binary(bare, new_tab):
+    script = r"printf 'echo unseen\n#\0\n' > a.sh; printf '\0\1\2\3' > b.bin; seq 700 > c; touch z"
+    bare.setup({"worker": script}, {"fix": writer(), "ok": {"role": "gate", "after": "fix"}})
+    add(bare, "a")
+    work(bare)
+    request = card(new_tab(Served(bare), PHONE).sign_in("inbox"), "Task a")
+    expect(request.get_by_role("group", name="Every changed file")).to_have_text("a.shb.bincz")
+    request.get_by_role("button", name="Show more").tap()
+    expect(request).to_contain_text("+echo unseen")
+    expect(request.get_by_text("This file is binary")).to_have_count(1)
