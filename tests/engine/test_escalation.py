@@ -43,3 +43,11 @@ def test_each_failed_attempt_at_an_item_moves_up_one_agent(bare):
     add(bare, "a")
     work(bare)
     assert (landed(bare), bare.calls("worker", "middle", "strong")) == (["a"], (1, 1, 1))
+
+
+def test_a_stall_on_the_last_pass_escalates_when_the_run_is_resumed(bare):
+    agents = {"worker": bare.agent("worker", "echo $n > tried", escalate="senior"), "senior": "touch done"}
+    bare.setup(agents, checks=["test -e done"], rails={"max_iterations": 3})
+    assert bare.run()["status"] == "halted"
+    assert bare.json("resume", "--max-iterations", "4")["status"] == "verified"
+    assert bare.calls("worker", "senior") == (3, 1)

@@ -250,8 +250,9 @@ class RunState(Struct):
             self.spend.settle(call)
         self._forget("check")  # what they left on disk is gone, and the user may have mended what they need
         if self.ended:
-            # The user has seen why it stopped, and wants another try.
-            self.failed_passes = []
+            # The user has seen why it stopped, and wants another try. A limit only cut the count to a stall short.
+            if self.ended.cause not in LIMITS or event.answer:
+                self.failed_passes = []
             for name in list(self.walk.ended):
                 result = self.results[name]
                 if result.verdict and (result.verdict.status == "error" or result.role in ("gate", "planner")):
