@@ -1,12 +1,13 @@
 """`--from-issue` and `--pr`, through the real gh."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from backlog.nights import BRANCH, OWN_FILE, add
 from github.hub import SITE
-from sample import wait_for
+from sample import until, wait_for
 
 FIX = "echo fixed > code"
 
@@ -52,6 +53,26 @@ def test_a_pull_request_holds_the_verified_change_and_nothing_of_the_users(hub):
     assert hub.git("tag") == ""
     assert what_the_user_has(p) == before
     assert p.read("code") == "fixed"
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_what_the_user_saves_during_the_run_is_not_published(hub, sandboxed):
+    p = ready(hub, worker=f'touch "$OUT/begun"; {until("$OUT/saved")} {FIX}')
+    p.env["NIGHTRAIL_SANDBOX"] = "required" if sandboxed else "off"
+
+    def save():
+        wait_for((p.out / "begun").exists)
+        p.write({"dump.sql": "private\n", "notes": "private\n"})
+        (p.out / "saved").touch()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(save)
+        result = hub.json("run", "--pr", code=0 if sandboxed else 2)
+    if sandboxed:
+        assert hub.git("diff", "--name-only", "main", result["branch"]) == "code"
+    else:
+        assert ("dump.sql, notes" in result["prError"], hub.branches()) == (True, ["main"])
+    assert [p.read(name) for name in ("code", "dump.sql", "notes")] == ["fixed", "private", "private"]
 
 
 @pytest.mark.parametrize(("worker", "run", "code"), [(FIX, "false", 2), ("true", "true", 0)], ids=["red", "no change"])

@@ -87,7 +87,7 @@ def command(
     from nightrail.sdk.blocking import run_with
 
     return follow(
-        lambda hooks: run_with(hooks, project, commit, prove=bool(proposer)),
+        lambda hooks: run_with(hooks, project, commit, to_publish=bool(proposer)),
         proposer,
         as_json=as_json,
         yes=yes,

@@ -67,6 +67,7 @@ class Assignment(Struct, frozen=True, omit_defaults=True, rename="camel"):
     briefing: tuple[tuple[str, str], ...] = ()  # more sections for the prompts of its planners and writers
     granted: tuple[str, ...] = ()
     prove: bool = False  # try the tests that it brings on the base
+    apart: bool = False  # writers work in worktrees, so that what the user saves meanwhile is not taken for theirs
     green_base: bool = False  # the checks are known to pass there
     failed_attempts: int = 0  # each moves the writers' agents one step along `escalate`
 

@@ -23,13 +23,13 @@ from nightrail.workspace.sandbox import use_sandbox
 Amend = Callable[[Loop, Origin], tuple[Loop, Origin]]
 
 
-def run(loop: Loop, root: Path, origin: Origin, hooks: Hooks, *, prove: bool = False) -> RunState:
+def run(loop: Loop, root: Path, origin: Origin, hooks: Hooks, assignment: Assignment | None = None) -> RunState:
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     with exclusive(store), in_place(store, loop, sandboxed) as session:
         session.folder.begin(store.tracked_though_ignored)
         refuse_to_adopt(session, loop, origin)
         return drive(
-            session.begin(structs.replace(header(root, loop, origin), assignment=Assignment(prove=prove)), hooks)
+            session.begin(structs.replace(header(root, loop, origin), assignment=assignment or Assignment()), hooks)
         )
 
 

@@ -241,7 +241,7 @@ class Scheduler:
             return site if site or self._needs_main(step) else sites.enter_worktree(step, tree)
         rivals = {other.kind for other in self._rivals(step)}
         if step.kind == "writer":
-            fits = rivals <= {"approval"} and not self.nodes.running and not step.races
+            fits = rivals <= {"approval"} and not (self.nodes.running or step.races or self.state.assignment.apart)
         else:
             shown = sites.without_instructions(tree)
             fits = shown == tree and not sites.planted and rivals.isdisjoint(("writer", "check"))

@@ -15,7 +15,7 @@ from nightrail.github.issue import Issue
 from nightrail.github.project import Base, HostedProject, PullRequest
 from nightrail.github.wording import description
 from nightrail.journal.result import Result
-from nightrail.journal.state import RunState
+from nightrail.journal.state import NOT_A_WRITER, RunState
 from nightrail.workspace.git import split
 
 MOST_NAMED = 5
@@ -55,13 +55,19 @@ class RunProposer:
         self._onto = f"{remote.name}/{self._base.branch}"
         self._apart = self._committer.branch.tip() != self._base.tip
         self.notice = (
-            f"If it verifies, its changes alone become a pull request into {self._onto}. "
-            "What you save in this folder while an agent works counts among them."
-        ) + self._apart * " Your HEAD is another commit, so they must also apply and pass there."
+            f"If it verifies, its changes alone become a pull request into {self._onto}."
+            + self._apart * " Your HEAD is another commit, so they must also apply and pass there."
+        )
 
     def propose(self, proposal: Proposal, state: RunState, result: Result, hooks: Hooks) -> None:
         if not (result.verified and result.files):
             return
+        written = (paths for author, paths in state.touched.items() if author != NOT_A_WRITER)
+        if unowned := sorted(set(result.files).difference(*written)):
+            raise NightrailError(
+                f"the work stays in your folder, because no agent changed {', '.join(unowned[:MOST_NAMED])}, "
+                "which may be your own"
+            )
         hosted, issue = self._hosted, self._issue
         branch = Branch(hosted.repository, f"refs/heads/nightrail/{result.run_id}")
         commit = self._commit(branch, state, hooks)

@@ -11,7 +11,7 @@ from nightrail.backlog.heat_ids import is_heat
 from nightrail.config.find import root_of
 from nightrail.config.load import validate
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import AnyEvent, Origin
+from nightrail.core.events import AnyEvent, Assignment, Origin
 from nightrail.core.loop import Loop, Rails
 from nightrail.engine import operations
 from nightrail.engine.context import BACKOFF_SECONDS, Approver, Hooks, Stop
@@ -67,17 +67,17 @@ def replay(run_id: str | None = None, loop: Source = None, **options: Unpack[Opt
     return replay_with(hooks_of(options), run_id, options.get("cwd"), loop, options.get("goal"))
 
 
-def run_with(hooks: Hooks, project: Project, commit: bool = False, *, prove: bool = False) -> Result:
-    """With `prove`, as with `commit`, the tests that the work brings are tried on the base."""
+def run_with(hooks: Hooks, project: Project, commit: bool = False, *, to_publish: bool = False) -> Result:
+    assignment = Assignment(prove=commit or to_publish, apart=to_publish)
     require_goal(project)
     scribe = Scribe(announcing(project.root, hooks))
     project, hooks = scribe.open(project), scribe.hooks
     if not commit:
-        return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks, prove=prove))
+        return result_in(project.root, operations.run(project.loop, project.root, project.origin, hooks, assignment))
     from nightrail.backlog.commit import Committer
 
     committer = Committer(project.root)
-    state = operations.run(project.loop, project.root, project.origin, hooks, prove=True)
+    state = operations.run(project.loop, project.root, project.origin, hooks, assignment)
     result = result_in(project.root, state)
     try:
         return (
