@@ -1,8 +1,10 @@
 """Run a command to its end, streaming its output, and leave none of its descendants behind."""
 
 import errno
+import fcntl
 import os
 import selectors
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -61,6 +63,8 @@ def supervise(
                 ours.callback(os.close, reader)
                 theirs.callback(os.close, writer)
                 os.set_blocking(reader, False)
+                if stdin and stdin.stat().st_size > CHUNK_BYTES // 2:
+                    _widen(reader)
                 sinks[reader] = sink
                 streams.append(writer)
             try:
@@ -75,6 +79,13 @@ def supervise(
             # One read takes all that a pipe holds, and never waits for an outsider who was handed its other end.
             _relay(reader, sink, LARGEST_PIPE_BYTES)
     return Exit(code, ended_by)
+
+
+def _widen(pipe: int) -> None:
+    """A CLI may echo a long prompt, and Node drops at exit whatever did not fit into the pipe."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, LARGEST_PIPE_BYTES)
 
 
 def _not_started(error: ExecError, complain: Sink) -> Exit:
