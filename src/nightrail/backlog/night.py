@@ -15,29 +15,25 @@ from nightrail.backlog.record import NightRecord
 from nightrail.backlog.shift import Shift, Yard
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import Alert, Progress, RoundEnded, RoundStarted
-from nightrail.core.loop import Rails
 from nightrail.core.router import Ending
-from nightrail.core.usage import NO_USAGE
-from nightrail.engine.wallet import Wallet
 from nightrail.journal.home import STOP
 from nightrail.workspace.files import remove
 from nightrail.workspace.pool import Pool
 
-DEFAULT_JOBS, MOST_JOBS = 3, 64
+MOST_JOBS = 64
 POLL_SECONDS = 0.2
 REPORT_SECONDS = 1800
-NO_TOKEN_CAP = 1 << 62  # tokens are capped for each round
 
 
 class Limits(NamedTuple):
-    jobs: int = DEFAULT_JOBS
+    jobs: int | None = None  # or as many as the crew has seats
     rounds: int | None = None
     report_seconds: float = REPORT_SECONDS
 
 
 class Turn(Struct):
     shift: Shift
-    started: RoundStarted
+    number: int
     thread: threading.Thread
 
 
@@ -45,9 +41,7 @@ class Night:
     def __init__(self, yard: Yard, record: NightRecord, pool: Pool, limits: Limits) -> None:
         self.yard, self.record, self.pool, self.limits = yard, record, pool, limits
         self.items, self.hooks = yard.keeper.items, record.hooks
-        self.purse = Wallet(
-            Rails(max_cost_usd=yard.workshop.loop.backlog.max_cost_usd, max_tokens=NO_TOKEN_CAP), NO_USAGE
-        )
+        self.purse = yard.purse
         self.turns: dict[int, Turn] = {}  # by slot
         self.closing: Ending | None = None  # why no further round starts
         self._finished: SimpleQueue[tuple[int, Conclusion | Exception]] = SimpleQueue()
@@ -55,6 +49,10 @@ class Night:
         self._set_aside: set[int] = set()  # items whose agent cannot run tonight
         self._begun = 0
         self._reported = time.monotonic()
+
+    @property
+    def jobs(self) -> int:
+        return self.limits.jobs or min(self.yard.crew.seats, MOST_JOBS)
 
     def work(self) -> Ending | None:
         """Returns why it stopped short, if it did."""
@@ -74,7 +72,7 @@ class Night:
     def _fill(self) -> bool:
         """Start a round in each free slot. Returns whether any is at work."""
         self._look_up()
-        while len(self.turns) < self.limits.jobs and not self.closing and (item := self._next()):
+        while len(self.turns) < self.jobs and not self.closing and (item := self._next()):
             if self._begun == self.limits.rounds:
                 self.closing = Ending("backlog", f"it has made the {self._begun} round(s) that it was given")
             elif ending := self.purse.exhausted_for_all():
@@ -101,15 +99,16 @@ class Night:
         return None if self.turns and item and max(item.redos, *redos) >= 2 else item
 
     def _start(self, item: Item) -> None:
-        slot = min(set(range(self.limits.jobs)) - self.turns.keys())
+        slot = min(set(range(MOST_JOBS)) - self.turns.keys())
         with self.items.database.transaction():
             if self.items.where("seq = ?", item.seq)[0].state != "ready":
                 return  # a person has just dropped it
             number = self.items.next_round()
             run_id = item.run_id or f"{self.record.folder.name}-r{number}"
-            item = self.items.move(item, "claim", run_id=run_id, slot=slot)
+            # After a crash, that slot's files are taken for the round's work.
+            item = self.items.move(item, "claim", run_id=run_id, slot=None if self.yard.crew.is_remote else slot)
         self._begun += 1
-        self.purse.sharers = min(self.limits.jobs, len(self.turns) + 1 + len(self.items.next_up(self.limits.jobs)))
+        self.purse.sharers = min(self.jobs, len(self.turns) + 1 + len(self.items.next_up(self.jobs)))
         started = RoundStarted(round=number, item=item.id, title=item.title, run_id=run_id, slot=slot)
         self.record.emit(started)
         hooks = replace(
@@ -123,7 +122,7 @@ class Night:
             except Exception as error:
                 self._finished.put((slot, error))
 
-        self.turns[slot] = Turn(shift, started, threading.Thread(target=work, name=item.id))
+        self.turns[slot] = Turn(shift, number, threading.Thread(target=work, name=item.id))
         self.turns[slot].thread.start()
 
     def _wait(self) -> None:
@@ -134,7 +133,7 @@ class Night:
 
     def _conclude(self, slot: int, conclusion: Conclusion | Exception) -> None:
         turn = self.turns.pop(slot)
-        shift, started, keeper = turn.shift, turn.started, self.yard.keeper
+        shift, started, keeper = turn.shift, self.record.state.open_rounds[turn.number], self.yard.keeper
         if isinstance(conclusion, NightrailError | OSError):
             # The item stays as a crash would leave it, and is released as the night ends.
             shift.closing, conclusion = (
@@ -156,11 +155,12 @@ class Night:
                 title=started.title,
                 run_id=started.run_id,
                 slot=slot,
-                began=self.record.state.open_rounds[started.round].ts,
+                began=started.ts,
                 reason=conclusion.reason.partition("\n")[0],
                 commit=conclusion.commit,
                 abort_code=ended.abort_code if ended else None,
                 kept=conclusion.kept,
+                worker=started.worker,
             )
         )
         if shift.checked_out:

@@ -22,13 +22,13 @@ from nightrail.workspace.pool import Worktree
 
 
 def preflight(
-    workshop: Workshop, origin: Origin, slot: Worktree, head: str, tree: str, hooks: Hooks
+    workshop: Workshop, origin: Origin, slot: Worktree, head: str, tree: str, hooks: Hooks, *, logins: bool = True
 ) -> Ending | dict[str, str]:
     """Why the night cannot begin, or else the output of each check that is red on the base."""
     loop, graph = workshop.loop, Graph.of(workshop.loop)
     if abort := check_interlocks(loop.rails.prod_patterns, workshop.env_files(), PathPolicy(loop), ()):
         return abort
-    if fault := _login_fault(loop, hooks.adapters):
+    if logins and (fault := _login_fault(loop, hooks.adapters)):
         return Ending("auth", fault)
     try:
         prepare(workshop, slot, tree, tree, head, lambda: hooks.stop.reason is not None)

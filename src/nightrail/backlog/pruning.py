@@ -42,8 +42,8 @@ def prune(root: Path, days: float) -> Pruned:
         copies = {
             copy.digest
             for run in kept
-            if (run / "pinned.json").exists()
-            for copy in Pinned.load(run).baseline.manifest.values()
+            if (run / "pinned.json").exists() and (baseline := Pinned.load(run).baseline)
+            for copy in baseline.manifest.values()
         }
         unused = [path for path in area.glob("vault/*") if path.name not in copies]
         for path in (*old, *aged, *unused, *(path for path in worktrees if path not in unsalvaged)):

@@ -15,7 +15,7 @@ from nightrail.engine.loop import drive
 from nightrail.engine.recovery import Saved, go_on
 from nightrail.engine.session import Session, header
 from nightrail.engine.workshop import SetupFailed, Workshop
-from nightrail.journal.home import JOURNAL, runs_folder
+from nightrail.journal.home import JOURNAL
 from nightrail.journal.state import RunState
 from nightrail.workspace.pool import Worktree
 
@@ -104,7 +104,7 @@ def salvage(saved: Saved, workshop: Workshop, slot: Worktree, hooks: Hooks) -> N
 
 
 def saved_round(workshop: Workshop, run_id: str) -> Saved | None:
-    journal = runs_folder(workshop.store.root) / run_id / JOURNAL
+    journal = workshop.runs / run_id / JOURNAL
     if not journal.exists():
         return None
     with journal.open("rb") as file:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from nightrail.backlog.briefing import briefing, own_loop, rulings
+from nightrail.backlog.crew import Crew
 from nightrail.backlog.door import Door
 from nightrail.backlog.failures import describe, likeness
 from nightrail.backlog.items import Item
 from nightrail.backlog.keeper import Conclusion, Intent, Keeper
 from nightrail.backlog.landing import Candidate, Checked, Landing
 from nightrail.backlog.recheck import recheck
-from nightrail.backlog.rounds import RoundRequest, RoundResult, play, saved_round
+from nightrail.backlog.rounds import RoundRequest, RoundResult, saved_round
 from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import ConfigError
 from nightrail.core.events import Assignment, CheckResult, Origin
@@ -22,6 +23,7 @@ from nightrail.core.path_policy import PathPolicy
 from nightrail.core.plan import spliced
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks, Stop
+from nightrail.engine.wallet import Wallet
 from nightrail.engine.workshop import Workshop
 from nightrail.workspace.pool import Worktree
 
@@ -33,6 +35,8 @@ class Yard(NamedTuple):
     origin: Origin
     keeper: Keeper
     landing: Landing
+    crew: Crew
+    purse: Wallet
     red_base: dict[str, str]  # the output of each check that failed on the branch, until it passes there
 
 
@@ -43,7 +47,7 @@ class Shift:
         self.hooks = replace(hooks, still_granted=lambda: self.door.open_paths(item))
         self.result: RoundResult | None = None
         self.closing: Ending | None = None  # why no further round should start
-        self.checked_out = self.set_aside = False
+        self.checked_out = self.set_aside = self._merged = False
         self._intent: Intent | None = None
         self._checks: tuple[CheckResult, ...] = ()
         self._lapsed: list[str] = []
@@ -54,7 +58,7 @@ class Shift:
             request = self._request()
         except ConfigError as error:
             return keeper.failed(item, f"gate red: its loopfile cannot be used: {error}", str(error))
-        result = self.result = play(request, self.workshop, self.slot, self.hooks)
+        result = self.result = self.yard.crew.play(request, self.workshop, self.slot, self.hooks)
         ended = result.ended
         if ended.cause == "verified":
             return self._land(replace(request, loop=spliced(request.loop, result.plan)), result)
@@ -109,6 +113,7 @@ class Shift:
         hooks = replace(self.hooks, purse=None, on_state=None)  # checks are free, so a spent budget does not stop them
 
         def check(below: str, merged: str, stop: Stop) -> Checked:
+            self._merged = merged != result.ended.tree
             return recheck(request, self.workshop, self.slot, below, merged, replace(hooks, stop=stop))
 
         def commit(parent: str, checked: Checked) -> str | None:
@@ -122,7 +127,8 @@ class Shift:
             keeper.intend(item, self._intent)
             return made
 
-        candidate = Candidate(item.id, result.base, result.ended.tree, result.evidence.checks, check, commit)
+        passed = None if self.yard.crew.is_remote else result.evidence.checks  # no worker's word is taken for that
+        candidate = Candidate(item.id, result.base, result.ended.tree, passed, check, commit)
         outcome, detail = landing.land(candidate)
         if outcome == "landed" and self._intent:
             for each in self._checks:
@@ -134,6 +140,10 @@ class Shift:
             return keeper.blocked(item, self._lapsed, lapse(self._lapsed).reason, ())
         if outcome == "conflict":
             return keeper.redo(item, "conflict at landing: work that landed first changed the same lines")
+        if outcome == "red" and self.yard.crew.is_remote and not self._merged:
+            headline, _, evidence = detail.partition("\n")
+            failure = f"{headline} (here, though it passed on its worker)\n{evidence}"
+            return keeper.failed(item, failure, failure)
         if outcome == "red":
             return keeper.redo(item, f"{detail}\nThat was at landing, together with the work that landed first.")
         self.checked_out = outcome == "checked_out"

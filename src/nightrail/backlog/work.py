@@ -11,6 +11,7 @@ from msgspec import structs
 from nightrail.backlog.awake import kept_awake
 from nightrail.backlog.branch import Branch
 from nightrail.backlog.bridge import Bridge
+from nightrail.backlog.crew import Crew
 from nightrail.backlog.database import Database
 from nightrail.backlog.door import Door
 from nightrail.backlog.items import Items
@@ -28,6 +29,7 @@ from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
 from nightrail.engine.pinned import redacted
 from nightrail.engine.session import header, store_of
+from nightrail.engine.wallet import purse_of
 from nightrail.engine.workshop import Workshop
 from nightrail.journal import home
 from nightrail.journal.lock import at_work, holding
@@ -40,7 +42,7 @@ from nightrail.workspace.sandbox import use_sandbox
 LOCK_PATIENCE_SECONDS = 2  # `items` holds the lock for a moment, to release a dead night's items
 
 
-def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks) -> RunState:
+def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks, crew: Crew) -> RunState:
     store, sandboxed = store_of(root), use_sandbox(loop.sandbox.mode)
     area = home.make_private(store.folder.parent / "night")
     refusal = f"a night is already at work in {root}. See it with: nightrail status"
@@ -60,25 +62,13 @@ def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks) -
         keeper = Keeper(database, Door(database, loop.rails.exemptions), loop.backlog.max_attempts)
         keeper.release_orphans()
         tree = bridge.tree_of(head)
+        purse = purse_of(loop.backlog.max_cost_usd)
         with _recorded(workshop, origin, tree, hooks) as record:
             began = time.monotonic()
             _salvage(keeper, workshop, pool, record)
-            ending = None
-            if keeper.items.next_up():
-                _say_what_is_left_out(branch, record)
-                tried = preflight(workshop, origin, pool[0], head, tree, hooks)
-                if isinstance(tried, Ending):
-                    _raise_alarm(ending := tried, record)
-                else:
-                    if tried:
-                        record.alert(
-                            "base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(tried)}"
-                        )
-                    yard = Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), tried)
-                    night = Night(yard, record, pool, limits)
-                    ending = night.work()
-                    keeper.release_orphans()
-                    night.report()
+            yard = Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), crew, purse, {})
+            with crew.serving(workshop, record, purse):
+                ending = _see_through(Night(yard, record, pool, limits), head, tree) if keeper.items.next_up() else None
             ending = _last_word(keeper.items, ending)
             record.emit(
                 RunEnded(
@@ -92,6 +82,22 @@ def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks) -
                 )
             )
             return record.state
+
+
+def _see_through(night: Night, head: str, tree: str) -> Ending | None:
+    yard, record, branch = night.yard, night.record, night.yard.landing.branch
+    _say_what_is_left_out(branch, record)
+    red = preflight(yard.workshop, yard.origin, night.pool[0], head, tree, night.hooks, logins=not yard.crew.is_remote)
+    if isinstance(red, Ending):
+        _raise_alarm(red, record)
+        return red
+    if red:
+        record.alert("base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(red)}")
+    yard.red_base.update(red)
+    ending = night.work()
+    yard.keeper.release_orphans()
+    night.report()
+    return ending
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from nightrail.cli.lines import line_for
 from nightrail.cli.report import report
 from nightrail.cli.text import plain, print_json
 from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
-from nightrail.engine.context import Approval, Approver, Hooks, Stop
+from nightrail.engine.context import Approval, Approver, Hooks, Stop, approve_all
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 
@@ -89,7 +89,7 @@ def attend(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup is obeyed
             signal.signal(number, on_signal)
-    approve = (lambda _: True) if yes else _at_the_terminal(view) if attended else None
+    approve = approve_all if yes else _at_the_terminal(view) if attended else None
     with view.showing():
         value = operation(Hooks(approve=approve, on_state=see, on_event=hear, on_output=view.output, stop=stop))
     return value, 128 + signals[0] if signals else 0

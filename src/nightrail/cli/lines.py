@@ -56,6 +56,8 @@ def line_for(event: ev.AnyEvent) -> str | None:
             return f"  {badge(event.severity)} {f'{event.item}  ' if event.item else ''}{one_line(event.message, 600)}"
         case ev.RoundStarted():
             return _row("start", event.item, f"round {event.round}: {event.title}")
+        case ev.RoundPlaced():
+            return _row("note", event.item, f"on {event.worker}")
         case ev.RoundEnded():
             lost = "kept" if event.kept else "abort" if event.abort_code else "discard"
             status = {"committed": "landed", "blocked": "blocked"}.get(event.outcome, lost)

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nightrail.cli.lines import line_for
-from nightrail.cli.text import dollars, duration, money, one_line
+from nightrail.cli.text import dollars, duration, money, on, one_line
 from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
 from nightrail.journal.result import Cost, cost_fields
 from nightrail.journal.state import RunState
@@ -74,7 +74,9 @@ class LiveView:
         for ratio in (None, None, None, None, 1):
             nodes.add_column(no_wrap=True, ratio=ratio)
         rows = [(name, each.agent or each.role, each.ts) for name, each in list(state.running.items())]
-        rows += [(each.item, f"round {each.round}", each.ts) for each in list(state.open_rounds.values())]
+        rows += [
+            (each.item, f"round {each.round}{on(each.worker)}", each.ts) for each in list(state.open_rounds.values())
+        ]
         for name, who, began in rows:
             cells = (name, who, duration(max(0, now - began / 1000)))
             latest = Text(one_line(self._latest.get(name, "")), style="dim")

@@ -13,7 +13,7 @@ COMMANDS = {
     "demo": "", "init": "", "templates": "", "lint": "", "schema": "", "explain": "", "doctor": "",
     "run": "", "resume": "run:resume", "replay": "run:replay",
     "add": "items:add", "import": "items:import_", "items": "", "scan": "work:scan",
-    "work": "", "queue": "work:queue", "stop": "work:stop",
+    "work": "", "queue": "work:queue", "stop": "work:stop", "worker": "",
     **{name: f"decisions:{name}" for name in ("exemptions", "grant", "deny", "answer", "approve", "reject")},
     "retry": "decisions:retry", "drop": "decisions:drop",
     "status": "", "why": "status", "report": "afterwards", "logs": "", "diff": "", "undo": "diff:undo", "spend": "",

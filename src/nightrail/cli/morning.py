@@ -9,7 +9,7 @@ import click
 
 from nightrail.backlog import inbox
 from nightrail.backlog.items import Items
-from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, one_line, plain
+from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, on, one_line, plain
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 from nightrail.sdk.backlog import backlog_at
@@ -58,17 +58,21 @@ def _way_on(root: str, result: Result) -> str:
 
 def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
     rounds, branch = state.rounds, state.loop.backlog.branch
-    landed = [Row(f"{each.commit[:10]}  {each.item}: {each.title}") for each in rounds if each.commit]
+    landed = [Row(f"{each.commit[:10]}  {each.item}{on(each.worker)}: {each.title}") for each in rounds if each.commit]
     last = {each.item: each for each in rounds}
     discarded = [
         Row(
-            f"{each.item}, round {each.round}: {each.reason}",
+            f"{each.item}, round {each.round}{on(each.worker)}: {each.reason}",
             (_command("diff", each.run_id),) if each is last[each.item] or each.abort_code else (),
         )
         for each in rounds
         if each.outcome == "discarded" and not each.kept
     ]
-    kept = [Row(f"{each.item}: {each.reason}") for each in last.values() if each.kept and each.outcome == "discarded"]
+    kept = [
+        Row(f"{each.item}{on(each.worker)}: {each.reason}")
+        for each in last.values()
+        if each.kept and each.outcome == "discarded"
+    ]
     steps = [Row("Read what landed:", (shlex.join(["git", "log", "--stat", f"HEAD..{branch}"]),))] if landed else []
     if result.status == "running":
         steps.append(Row("Follow it:", ("nightrail status --watch",)))
@@ -78,7 +82,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
         ("Waiting for you", waiting(state.started.root)),
         (
             "At work" if result.status == "running" else "Cut off",
-            [Row(f"{each.item}: {each.title}") for each in state.open_rounds.values()],
+            [Row(f"{each.item}{on(each.worker)}: {each.title}") for each in state.open_rounds.values()],
         ),
         (f"Landed on {branch}", landed),
         ("Discarded", discarded),

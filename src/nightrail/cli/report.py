@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from nightrail.cli.text import badge, colour_of, cost_rows, count, dollars, duration, money, one_line, plain
+from nightrail.cli.text import badge, colour_of, cost_rows, count, dollars, duration, money, on, one_line, plain
 from nightrail.journal.advice import advice
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
@@ -29,7 +29,9 @@ def report(state: RunState, result: Result) -> str:
     cap = state.loop.rails
     passes = f"{result.iterations} of {count(cap.iteration_cap, 'pass')}"
     spent = f"{money(result)}, budget {dollars(cap.cost_cap)}"
-    lines.append(f"run {result.run_id}: {passes}, {duration(result.wall_seconds)}, {spent}")
+    lines.append(
+        f"run {result.run_id}{on(state.assignment.worker)}: {passes}, {duration(result.wall_seconds)}, {spent}"
+    )
     for heading, rows in (
         ("Verdicts", _verdicts(result)),
         ("Still failing", _failures(state)),

@@ -101,3 +101,7 @@ def print_json(value: object) -> None:
     from nightrail.journal.encoding import encode
 
     click.echo(encode(value))
+
+
+def on(worker: str | None) -> str:
+    return f" on {one_line(worker)}" if worker else ""

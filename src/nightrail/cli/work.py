@@ -33,13 +33,24 @@ def night_options(command: Callable[..., int]) -> Callable[..., int]:
         yes_option,
         click.option("--until", metavar="HH:MM", callback=_next_time, help="Stop then. Unfinished work is kept."),
         click.option("--rounds", type=click.IntRange(min=1), help="Make at most so many rounds."),
-        click.option("--jobs", "-j", type=click.IntRange(min=1), help="Rounds at a time.  [default: 3]"),
+        click.option(
+            "--jobs", "-j", type=click.IntRange(min=1), help="Rounds at a time.  [default: 3, or the workers' sum]"
+        ),
+        click.option("--temporal", metavar="HOST:PORT", help="Send the rounds to workers, through this server."),
     ):
         command = option(command)
     return command
 
 
-def _work(file: str | None, jobs: int | None, rounds: int | None, until: float | None, pr: bool, **manner: Any) -> int:
+def _work(
+    file: str | None,
+    jobs: int | None,
+    rounds: int | None,
+    until: float | None,
+    temporal: str | None,
+    pr: bool,
+    **manner: Any,
+) -> int:
     from nightrail.cli.follow import follow
     from nightrail.sdk.backlog import work_with
     from nightrail.sdk.project import open_project
@@ -51,7 +62,9 @@ def _work(file: str | None, jobs: int | None, rounds: int | None, until: float |
         from nightrail.github.proposals import NightProposer
 
         proposer = NightProposer(project.root, project.loop.backlog.branch)
-    return follow(lambda hooks: work_with(hooks, project, jobs, rounds, until), proposer, attended=False, **manner)
+    return follow(
+        lambda hooks: work_with(hooks, project, jobs, rounds, until, temporal), proposer, attended=False, **manner
+    )
 
 
 @click.command("work")

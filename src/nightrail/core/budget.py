@@ -51,4 +51,7 @@ class Budget:
 
     def settle(self, call: Hashable, usage: Usage) -> None:
         del self._shares[call], self._used[call]
+        self.charge(usage)
+
+    def charge(self, usage: Usage) -> None:
         self._settled += usage

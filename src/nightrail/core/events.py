@@ -70,6 +70,8 @@ class Assignment(Struct, frozen=True, omit_defaults=True, rename="camel"):
     apart: bool = False  # writers work in worktrees, so that what the user saves meanwhile is not taken for theirs
     green_base: bool = False  # the checks are known to pass there
     failed_attempts: int = 0  # each moves the writers' agents one step along `escalate`
+    worker: str | None = None  # the machine that plays a remote round
+    lease: str | None = None  # names that worker's one attempt at it
 
 
 class RunStarted(Event, frozen=True, kw_only=True, tag="run.started"):
@@ -282,6 +284,14 @@ class RoundStarted(Event, frozen=True, kw_only=True, tag="round.started"):
     title: str
     run_id: str
     slot: int
+    worker: str | None = None  # the fold takes it from `RoundPlaced`
+
+
+class RoundPlaced(Event, frozen=True, kw_only=True, tag="round.placed"):
+    """A worker takes up a remote round, or takes it over from another."""
+
+    item: str
+    worker: str
 
 
 class RoundEnded(Event, frozen=True, kw_only=True, tag="round.ended"):
@@ -296,6 +306,7 @@ class RoundEnded(Event, frozen=True, kw_only=True, tag="round.ended"):
     commit: str | None = None
     abort_code: int | None = None
     kept: bool = False  # the item's next round goes on from this one's work
+    worker: str | None = None
 
 
 class ItemBlocked(Event, frozen=True, kw_only=True, tag="item.blocked"):
@@ -341,6 +352,7 @@ AnyEvent = (
     | RunUndone
     | TestsTried
     | RoundStarted
+    | RoundPlaced
     | RoundEnded
     | ItemBlocked
     | ExemptionRequested

@@ -1,6 +1,7 @@
 """Tokens and dollars."""
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -30,6 +31,10 @@ class Usage(Struct, frozen=True, omit_defaults=True, rename="camel"):
             self.estimated_cost_usd + other.estimated_cost_usd,
             self.unpriced_tokens + other.unpriced_tokens,
         )
+
+    def beyond(self, counted: "Usage") -> "Usage":
+        """What is left of it once `counted` is taken off."""
+        return Usage(*(max(all_of, part) - part for all_of, part in zip(astuple(self), astuple(counted), strict=True)))
 
 
 NO_USAGE = Usage()

@@ -46,6 +46,11 @@ class Approval(NamedTuple):
 Approver = Callable[[Approval], bool | str | None]
 
 
+def approve_all(_: Approval) -> bool:
+    """The one approver that can be sent to another machine."""
+    return True
+
+
 class Stop:
     """Asks a run to end cleanly. Safe to call from a signal handler or another thread."""
 

@@ -89,6 +89,7 @@ def undo(run_folder: Path, root: Path) -> RunUndone:
                     )
                 tree = merged
             first, folder = saved.pinned.baseline, session.folder
+            assert first
             folder.first_modes, folder.empty_folders = first.modes, first.empty_folders
             checkout.hold(tree, "in the way of the undo")
             ignored.vault.restore(

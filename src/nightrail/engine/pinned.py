@@ -18,7 +18,7 @@ class Pinned(Struct):
     env: dict[str, dict[str, str]]  # each agent's
     config_paths: list[str]
     excludes: bytes  # the ignore rules from outside the tree
-    baseline: Baseline
+    baseline: Baseline | None  # None if the run comes from another machine, whose ignored files are not these
     edits: dict[str, tuple[Copy | None, Copy | None]] = {}  # watched files that the run changed: from what, to what
     format: int = FORMAT
 

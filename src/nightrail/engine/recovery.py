@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import Assignment, Dropped, Origin, RunResumed
+from nightrail.core.events import Assignment, CallUsage, Dropped, Origin, RunResumed
 from nightrail.core.globs import lineage
 from nightrail.core.graph import KINDS, Graph
 from nightrail.core.loop import Loop
@@ -102,8 +102,8 @@ def recover(checkout: Checkout) -> None:
     added = {change.path for change in store.changes(state.tree, now) if change.kind == "added"}
     checkout.tree = store.overlay(now, state.tree, suspects | added)
     checkout.hold(state.tree, "left by a check or review that was cut off")
-    if crashed:
-        _count_cut_off_calls(checkout)
+    for event in cut_off_calls(state, run.folder) if crashed else ():
+        run.emit(event)
     if abort := state.abort:
         run.halt(Ending("abort", abort.reason or "", abort.abort_code, abort.paths))
 
@@ -138,6 +138,7 @@ def refuse_to_adopt(session: Session, loop: Loop, origin: Origin) -> None:
     except NightrailError:
         return  # it died as it began
     ignored = session.watch(loop, config_paths(store.root, origin), ())
+    assert pinned.baseline
     ignored.first, died = pinned.baseline, _last_breath(run_folder)
     ignored.look()
     crossed = ignored.policy.forbidden_in([*store.changes(state.base, session.folder.tree), *ignored.file_changes])
@@ -171,11 +172,13 @@ def _changed_at(root: Path, path: str) -> int:
     return next(os.lstat(place).st_ctime_ns for name in (*lineage(path), "") if os.path.lexists(place := root / name))
 
 
-def _count_cut_off_calls(checkout: Checkout) -> None:
+def cut_off_calls(state: RunState, run_folder: Path) -> list[CallUsage]:
+    """What the calls that a crash cut off are known to have used, where that is more than the journal has."""
     from nightrail.agents.shell import leftover_usage
 
-    run = checkout.run
-    for event in list(run.state.spend.open.values()):
-        usage = leftover_usage(run.folder / "calls" / str(event.call), event.model)
+    found = []
+    for event in state.spend.open.values():
+        usage = leftover_usage(run_folder / "calls" / str(event.call), event.model)
         if usage and (usage.dollars, usage.tokens) > (event.usage.dollars, event.usage.tokens):
-            run.emit(structs.replace(event, usage=usage))
+            found.append(structs.replace(event, usage=usage))
+    return found

@@ -64,7 +64,7 @@ class Session:
     def begin(self, started: RunStarted, hooks: Hooks) -> Sites:
         """Begin a run from what the folder holds. A trial leaves no record."""
         root, loop = self.store.root, started.loop
-        runs = self.store.folder.parent / "trials" if started.kind == "trial" else home.runs_folder(root)
+        runs = self.store.folder.parent / "trials" if started.kind == "trial" else self.workshop.runs
         run_folder = home.make_private(runs / started.run_id)
         if started.kind == "trial":
             self._stack.callback(remove, run_folder)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable
 from nightrail.core.budget import USEFUL_SHARE_USD, Budget
 from nightrail.core.loop import DEFAULT_MAX_UNPRICED_TOKENS, Rails
 from nightrail.core.router import Ending
-from nightrail.core.usage import Usage
+from nightrail.core.usage import NO_USAGE, Usage
 
 FREE_AGENT_SHARE_USD = 0.01
+NO_TOKEN_CAP = 1 << 62
 
 
 class Wallet:
@@ -29,11 +30,15 @@ class Wallet:
                 if self._purse:
                     offers.append(self._purse._budget.offer(contenders() * self._purse.sharers, useful))
                 if share := min(offers):
-                    for budget in self._budgets:
-                        budget.reserve(self._key(call), share)
+                    self.hold(call, share)
                     return share
                 self._changed.wait(0.1)
         return None
+
+    def hold(self, call: int, share: float) -> None:
+        with self._changed:
+            for budget in self._budgets:
+                budget.reserve(self._key(call), share)
 
     def record(self, call: int, usage: Usage) -> None:
         with self._changed:
@@ -47,6 +52,12 @@ class Wallet:
             if finished:
                 self._dearest[agent] = max(usage.dollars, self._dearest.get(agent, 0))
             self._changed.notify_all()
+
+    def charge(self, usage: Usage) -> None:
+        """Count what was spent with no share."""
+        with self._changed:
+            for budget in self._budgets:
+                budget.charge(usage)
 
     def _key(self, call: int) -> Hashable:
         return id(self), call
@@ -68,3 +79,8 @@ class Wallet:
             spent, cap, empty = self._budget.spent.dollars, self._budget.rails.cost_cap, self._budget.exhausted()
         reason = f"the night's budget is spent: ${spent:.2f} of backlog.max_cost_usd ${cap:g}"
         return Ending("night_budget", reason) if empty else None
+
+
+def purse_of(dollars: float) -> Wallet:
+    """A budget for several rounds. Tokens are capped for each round."""
+    return Wallet(Rails(max_cost_usd=dollars, max_tokens=NO_TOKEN_CAP), NO_USAGE)

@@ -13,7 +13,7 @@ from nightrail.core.graph import Step, nodes_of
 from nightrail.core.interlocks import searchable
 from nightrail.core.loop import Loop
 from nightrail.engine.hidden import hidden_folders, leaks
-from nightrail.journal.home import state_home
+from nightrail.journal.home import runs_folder, state_home
 from nightrail.workspace.editable import turned, variables_for
 from nightrail.workspace.folder import Folder, list_ignored
 from nightrail.workspace.furniture import Supplies
@@ -38,6 +38,7 @@ class Workshop:
         self.store, self.loop, self.sandboxed, self._from_commits = store, loop, sandboxed, from_commits
         self.hidden = hidden_folders(loop, store, sandboxed)
         self._leaks = leaks(self.hidden, store)
+        self.runs = runs_folder(store.root)
         self.logs = store.folder.parent / "logs"  # the only state that agents may read
         self.logs.mkdir(parents=True, exist_ok=True)
         self._variables: dict[Path, dict[str, str]] = {}

@@ -11,6 +11,7 @@ from nightrail.core.errors import NotFound
 
 JOURNAL = "journal.jsonl"
 STOP = "stop"  # a file in a run's folder that asks its runner to end it
+TICKET = "ticket.json"  # in a round's folder, while it is with the workers
 
 
 def state_home() -> Path:

@@ -99,6 +99,13 @@ class Reader:
             self.offset, self.lines, self.crc, self._state = saved.offset, saved.lines, saved.crc, saved.state
 
 
+def decode_lines(lines: bytes) -> list[AnyEvent]:
+    try:
+        return _decoder.decode_lines(lines)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise JournalError(f"the events cannot be read ({error})") from None
+
+
 def last_events(path: Path, most_bytes: int) -> Iterator[AnyEvent]:
     """The events at the end of a journal, for a view. Damage is for `Reader` to report."""
     with path.open("rb", buffering=BLOCK) as file:

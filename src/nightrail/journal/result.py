@@ -44,6 +44,7 @@ class Round(Struct, frozen=True, omit_defaults=True, rename="camel"):
     commit: str | None = None
     abort_code: int | None = None
     kept: bool = False
+    worker: str | None = None
 
 
 class Result(Cost, frozen=True, kw_only=True):

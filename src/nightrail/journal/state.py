@@ -152,6 +152,9 @@ class RunState(Struct):
                 self.asked = event
             case ev.RoundStarted():
                 self.open_rounds[event.round] = event
+            case ev.RoundPlaced():
+                for each in [each for each in self.open_rounds.values() if each.item == event.item]:
+                    self.open_rounds[each.round] = structs.replace(each, worker=event.worker)
             case ev.RoundEnded():
                 self.open_rounds.pop(event.round, None)
                 self.rounds.append(event)

@@ -28,6 +28,7 @@ class Summary(Cost, frozen=True, kw_only=True):
     kind: str
     title: str  # the first line of its goal
     item: str | None
+    worker: str | None  # of a remote round
     status: str
     cause: Cause | None
     reason: str
@@ -115,6 +116,7 @@ def summary_of(folder: Path, state: RunState, result: Result) -> Summary:
         kind=state.started.kind,
         title="" if is_night else (state.loop.goal or "").strip().partition("\n")[0][:200],
         item=state.assignment.item,
+        worker=state.assignment.worker,
         status=result.status,
         cause=result.cause,
         reason=result.reason[:500],

@@ -1,7 +1,7 @@
 """The backlog: adding items, and working through them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -14,6 +14,7 @@ from nightrail.journal.home import night_lock
 from nightrail.journal.lock import holding
 
 if TYPE_CHECKING:
+    from nightrail.backlog.crew import Crew
     from nightrail.engine.context import Hooks
     from nightrail.journal.result import Result
     from nightrail.sdk.blocking import Options
@@ -73,30 +74,51 @@ def work(
     jobs: int | None = None,
     rounds: int | None = None,
     until: float | None = None,
+    temporal: str | None = None,
     **options: "Unpack[Options]",
 ) -> "Result":
-    """Make rounds until nothing is ready. `until` is a time to stop, in epoch seconds."""
+    """Make rounds until nothing is ready. `until` is a time to stop, in epoch seconds.
+
+    With `temporal`, a server's HOST:PORT, the rounds are played by workers.
+    """
     from nightrail.sdk.blocking import hooks_of
     from nightrail.sdk.project import open_project
 
     hooks = hooks_of(options)
-    return work_with(hooks, open_project(loop, options.get("cwd"), hooks.adapters), jobs, rounds, until)
+    return work_with(hooks, open_project(loop, options.get("cwd"), hooks.adapters), jobs, rounds, until, temporal)
 
 
 def work_with(
-    hooks: "Hooks", project: "Project", jobs: int | None, rounds: int | None, until: float | None
+    hooks: "Hooks",
+    project: "Project",
+    jobs: int | None,
+    rounds: int | None,
+    until: float | None,
+    temporal: str | None = None,
 ) -> "Result":
     from msgspec.structs import replace
 
     from nightrail.backlog import work as night
-    from nightrail.backlog.night import DEFAULT_JOBS, MOST_JOBS, Limits
+    from nightrail.backlog.night import MOST_JOBS, Limits
     from nightrail.push.announce import announcing
     from nightrail.sdk.blocking import result_in
     from nightrail.sdk.ledger import Scribe
 
     if (jobs is not None and not 1 <= jobs <= MOST_JOBS) or (rounds is not None and rounds < 1):
         raise ConfigError(f"jobs must be from 1 to {MOST_JOBS}, and rounds at least 1")
-    limits = Limits(jobs or DEFAULT_JOBS, rounds)
+    limits = Limits(jobs, rounds)
     scribe = Scribe(announcing(project.root, replace(hooks, deadline=until)))
     project = scribe.open(project)
-    return result_in(project.root, night.work(project.loop, project.root, project.origin, limits, scribe.hooks))
+    with _crew(temporal, hooks) as crew:
+        state = night.work(project.loop, project.root, project.origin, limits, scribe.hooks, crew)
+    return result_in(project.root, state)
+
+
+def _crew(temporal: str | None, hooks: "Hooks") -> "AbstractContextManager[Crew]":
+    if temporal is None:
+        from nightrail.backlog.crew import ThisMachine
+
+        return nullcontext(ThisMachine())
+    from nightrail.cluster.fleet import mustered
+
+    return mustered(temporal, hooks)

@@ -53,7 +53,7 @@ export class Rounds {
   }
 }
 
-function row({ round, item, title, href, status, reason, commit, began, ended }) {
+function row({ round, item, title, href, status, reason, commit, worker, began, ended }) {
   return h(
     "li",
     { key: round },
@@ -66,7 +66,13 @@ function row({ round, item, title, href, status, reason, commit, began, ended })
         h("strong", title),
         h(
           "small",
-          dotted(`Round ${round}`, item, commit && h("code", commit.slice(0, 10)), reason && sentence(reason)),
+          dotted(
+            `Round ${round}`,
+            item,
+            worker && `on ${worker}`,
+            commit && h("code", commit.slice(0, 10)),
+            reason && sentence(reason),
+          ),
         ),
       ),
       h("small.aside", dotted(clock(began), duration(ended - began))),

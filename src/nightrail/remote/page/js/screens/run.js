@@ -74,6 +74,7 @@ export function runScreen(project, runId) {
             projectName(project),
             runId,
             summary.item,
+            summary.worker && `on ${summary.worker}`,
             summary.kind !== "night" && moment(summary.startedAt),
             night,
           ),

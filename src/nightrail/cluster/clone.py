@@ -1,0 +1,110 @@
+"""A worker's copy of one project: its clone, its snapshots and its worktrees. All are kept between rounds."""
+
+import os
+import threading
+from pathlib import Path
+
+from msgspec import json
+
+from nightrail.backlog.preflight import preflight
+from nightrail.backlog.rounds import RoundRequest
+from nightrail.cluster import packs
+from nightrail.cluster.censor import Censor
+from nightrail.cluster.messages import Errand, Holdings, Job
+from nightrail.core.errors import NightrailError
+from nightrail.core.router import Ending
+from nightrail.engine.context import Hooks
+from nightrail.engine.workshop import Workshop
+from nightrail.journal.home import make_private, project_id
+from nightrail.workspace.files import replace_with
+from nightrail.workspace.git import Git, find_repository
+from nightrail.workspace.pool import Pool, Worktree
+from nightrail.workspace.sandbox import use_sandbox
+from nightrail.workspace.store import Store
+
+KEPT_REF = "refs/nightrail/worker"  # so that `git gc` leaves what was sent
+MOST_COMMITS_OFFERED = 500
+
+
+def top_for(job: Job, cwd: Path, home: Path) -> Path:
+    """The checkout that the worker was started in, if it is the job's project. Or else a clone of its own."""
+    if repository := find_repository(cwd):
+        known = repository.git.line("cat-file", "--batch-check", stdin="\n".join(job.landmarks).encode())
+        if " commit " in known:
+            return repository.top
+    return home / "clones" / job.desk
+
+
+class Clone:
+    def __init__(self, top: Path, prefix: str, home: Path, private: list[Path]) -> None:
+        """`private` are paths that agents must not read."""
+        root, self._private = Path(os.path.normpath(top / prefix)), private
+        if not root.is_relative_to(top):
+            raise NightrailError(f"the project's folder {prefix} is outside its repository")
+        self.is_own = top.is_relative_to(home)
+        if self.is_own and not (top / ".git/HEAD").exists():
+            Git(make_private(top), {}).run("init", "-q", "--template=", "--object-format=sha1")
+        root.mkdir(parents=True, exist_ok=True)
+        self.area = make_private(home / "projects" / project_id(root))
+        self.store = Store(make_private(self.area / "git"), root)
+        if not (repository := self.store.repository):
+            raise NightrailError(f"{root} is ignored by its repository")
+        self._repository, self._git = repository, repository.git
+        self.store.open()
+        self._own_excludes, self.pool = self.store.excludes, Pool(self.store, self.area / "slots")
+        self._lock = threading.Lock()
+        self._nights: dict[tuple[str, str | None], tuple[Workshop, Censor]] = {}  # by night and loopfile
+        record = self.area / "holdings.json"
+        self.holdings = json.decode(record.read_bytes(), type=Holdings) if record.exists() else Holdings()
+        if not self.is_own and not (repository.common_dir / "shallow").exists():
+            recent = self._git.line("rev-list", "--all", f"-{MOST_COMMITS_OFFERED}").split()
+            self.holdings = Holdings(recent, self.holdings.trees, shallow=False)
+        elif not self._git.line("rev-parse", "-q", "--verify", KEPT_REF, ok=(0, 1)):
+            self.holdings = Holdings()
+
+    def receive(self, errand: Errand) -> str:
+        """Take in its commit and its trees. Returns the commit's tree."""
+        git, store, head, had = self._git, self.store, errand.request.head, self.holdings
+        with self._lock:
+            packs.unpack(git, errand.history)
+            if had.shallow:
+                self._cut_history_below(head)
+            git.run("update-ref", KEPT_REF, head)
+            committed = git.line("rev-parse", f"{head}^{{tree}}")
+            if committed not in had.trees:
+                packs.copy(git, store.git, packs.missing(git, [committed], had.trees[:1]))
+            packs.unpack(store.git, errand.snapshots)
+            self.holdings = Holdings([head], [committed, errand.request.tree], had.shallow)
+            replace_with(self.area / "holdings.json", json.encode(self.holdings))
+        return committed
+
+    def _cut_history_below(self, commit: str) -> None:
+        path = self._repository.common_dir / "shallow"
+        cuts = path.read_text() if path.exists() else ""
+        if commit not in cuts and not self._git.line("rev-list", "--ignore-missing", "-1", f"{commit}^", ok=(0, 128)):
+            replace_with(path, f"{cuts}{commit}\n".encode())
+
+    def workshop_for(
+        self, errand: Errand, request: RoundRequest, committed: str, slot: Worktree, hooks: Hooks
+    ) -> tuple[Workshop, Censor] | Ending:
+        """A night's first round here is preceded by the trial that its coordinator made too."""
+        key = errand.night, request.origin.config
+        with self._lock:
+            if key not in self._nights:
+                if self.is_own:  # for the folders of hidden checks
+                    isolated = self._git.but(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+                    isolated.run("read-tree", "--reset", "-u", request.head)
+                self.store.open(b"\n".join([self._own_excludes, errand.excludes]))
+                sandboxed = use_sandbox(request.loop.sandbox.mode)
+                workshop = Workshop(self.store, request.loop, sandboxed, from_commits=True)
+                workshop.runs, workshop.hidden = self.area / "runs", [*workshop.hidden, *self._private]
+                censor = Censor(workshop, committed)
+                try:
+                    tried = preflight(workshop, request.origin, slot, request.head, request.tree, hooks)
+                except NightrailError as error:
+                    tried = Ending("config", str(error))
+                if isinstance(tried, Ending):
+                    return tried._replace(reason=censor.blanked(tried.reason))
+                self._nights = {known: each for known, each in self._nights.items() if known[0] == errand.night}
+                self._nights[key] = workshop, censor
+            return self._nights[key]

@@ -1,0 +1,109 @@
+"""A night's remote rounds: sending each out with a share of the budget, and answering its worker's calls."""
+
+import os
+import threading
+from collections.abc import Callable
+from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
+
+from nightrail.backlog.record import NightRecord
+from nightrail.backlog.rounds import RoundRequest, RoundResult, result_of
+from nightrail.cluster.case import Case, Sitting
+from nightrail.cluster.censor import Censor
+from nightrail.cluster.inspection import objection
+from nightrail.cluster.messages import Begin, Errand, Job, Receipt, Report
+from nightrail.cluster.replica import Replica
+from nightrail.engine.context import Hooks
+from nightrail.engine.pinned import redacted
+from nightrail.engine.wallet import Wallet
+from nightrail.engine.workshop import Workshop
+from nightrail.journal.home import TICKET, make_private
+from nightrail.journal.lock import at_work
+from nightrail.workspace.files import replace_with
+
+# Given a round's case and its job, returns once the workers are done with it.
+Dispatch = Callable[[Case, Job, threading.Event], None]
+
+
+class Desk:
+    def __init__(self, workshop: Workshop, record: NightRecord, purse: Wallet) -> None:
+        self.workshop, self.store, self.record, self.purse = workshop, workshop.store, record, purse
+        name = self.store.folder.parent / "desk"
+        if not name.exists():  # it outlives the night, so that calls wait for the next
+            replace_with(name, f"nightrail-desk-{os.urandom(8).hex()}".encode())
+        self.queue = name.read_text()
+        assert self.store.repository
+        self._roots = self.store.repository.git.line("rev-list", "--max-parents=0", "-10", "HEAD", "--").split()
+        self._censor = Censor(workshop, record.state.started.tree)
+        self._cases: WeakValueDictionary[str, Case] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        # What an earlier coordinator left with the workers.
+        self.inherited = [case for path in workshop.runs.glob(f"*/{TICKET}") if (case := self._case(path.parent.name))]
+
+    def _case(self, run_id: str, item: str | None = None) -> Case | None:
+        with self._lock:
+            if not (case := self._cases.get(run_id)):
+                replica = Replica(self.workshop.runs / run_id)
+                if replica.state or replica.ticket:
+                    item = item or replica.started.assignment.item
+                if item:
+                    case = self._cases[run_id] = Case(item, replica, self.store, self.record, self.purse)
+            return case
+
+    def answer(self, message: Begin | Report) -> Errand | Receipt | None:
+        case = self._case(message.run_id)
+        if isinstance(message, Begin):
+            return case.begin(message) if case else None
+        return case.hear(message) if case else Receipt(lost=True)
+
+    def play(self, request: RoundRequest, workshop: Workshop, hooks: Hooks, dispatch: Dispatch) -> RoundResult:
+        case = self._case(request.run_id, request.assignment.item)
+        assert case
+        replica = case.replica
+        censor = self._censor if workshop is self.workshop else Censor(workshop, request.tree)
+        job = Job(self.queue, request.run_id, (request.head, *self._roots), self.store.prefix)
+        with at_work(make_private(replica.folder)):
+            while not _is_over(case, request):
+                woken, wallet = threading.Event(), Wallet(request.loop.rails, replica.spent, self.purse)
+                share = wallet.take(0, "a round", lambda: 1, lambda: hooks.stop.reason is not None)
+                if share is None:  # its checks are free, and may be all that it needs
+                    wallet.hold(0, 0)
+                with case.lock:
+                    case.sitting = sitting = Sitting(request, hooks, wallet, share or 0, censor, woken.set)
+                    if not _is_over(case, request):
+                        case.open(request)
+                try:
+                    dispatch(case, job, woken)
+                finally:
+                    with case.lock:
+                        case.sitting = None
+                        wallet.settle(0, "a round", sitting.used, finished=True)
+                if sitting.ended and sitting.ended.cause != "night_budget":
+                    break
+                if sitting.ended and (ending := wallet.exhausted()):  # or else only its share is, and it gets another
+                    case.close(ending)
+                    break
+            return self._judged(case, request)
+
+    def _judged(self, case: Case, request: RoundRequest) -> RoundResult:
+        state = case.replica.state
+        assert state and state.ended
+        if state.assignment.worker:
+            case.place(state.assignment.worker)
+        if state.ended.cause == "verified" and (ending := objection(state, request, self.store)):
+            case.abort(ending) if ending.abort_code else case.close(ending)
+        result = result_of(state)
+        ended = replace(result.ended, files=self.store.paths(result.base, result.ended.tree))
+        if ended.cause in ("auth", "config", "usage_limit") and not ended.reason.startswith(("on ", "for ")):
+            ended = replace(ended, reason=f"on {state.assignment.worker}: {ended.reason}")
+        return replace(result, ended=ended)
+
+
+def _is_over(case: Case, request: RoundRequest) -> bool:
+    """Whether it has ended, as it may have while its coordinator was down, and leaves nothing for a worker to do."""
+    with case.lock:
+        state = case.replica.state
+        if case.replica.ticket or not (state and state.ended):
+            return False
+        return state.given == redacted(request.loop) if state.ended.cause == "verified" else not result_of(state).kept
