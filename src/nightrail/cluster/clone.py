@@ -12,6 +12,7 @@ from nightrail.cluster import packs
 from nightrail.cluster.censor import Censor
 from nightrail.cluster.messages import Errand, Holdings, Job
 from nightrail.core.errors import NightrailError
+from nightrail.core.graph import nodes_of
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
 from nightrail.engine.workshop import Workshop
@@ -91,7 +92,7 @@ class Clone:
         key = errand.night, request.origin.config
         with self._lock:
             if key not in self._nights:
-                if self.is_own:  # for the folders of hidden checks
+                if self.is_own and any(node.hidden for node in nodes_of(request.loop).values()):  # for their folders
                     isolated = self._git.but(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
                     isolated.run("read-tree", "--reset", "-u", request.head)
                 self.store.open(b"\n".join([self._own_excludes, errand.excludes]))
