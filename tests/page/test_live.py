@@ -1,8 +1,10 @@
 """An open page, while things change."""
 
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from backlog.nights import BLOCKED, RAILED, SCHEMA, add, work
+from cluster.fleet import Fleet
 from page.browsing import PHONE, button, card, expect
 from remote.served import Served
 from sample import spends, wait_for
@@ -137,3 +139,17 @@ def test_changes_do_not_pile_up_requests_and_a_hidden_tab_lets_go_of_its_stream(
     add(bare, "b")
     assert set_hidden(False) == 1
     expect(page.get_by_text("Task b")).to_be_visible()
+
+
+def test_a_remote_round_shows_its_worker(bare, new_tab):
+    bare.simple("echo said far away; touch made")
+    add(bare, "a")
+    with closing(Fleet(bare)) as fleet:
+        fleet.start_server()
+        fleet.worker("attic")
+        fleet.work()
+    page = new_tab(Served(bare)).sign_in("runs")
+    page.get_by_role("link", name="Night of").click()
+    page.get_by_role("link", name="on attic").click()
+    expect(page.get_by_role("region", name="Changes")).to_contain_text("made")
+    expect(page.get_by_text("on attic")).to_be_visible()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cluster.fleet import TEMPORAL
 from real_clis.bench import write
 from real_clis.clis import CLAUDE, CODEX, DONE
 
@@ -35,3 +36,20 @@ def test_a_night_with_claude_working_and_codex_proving(bench, sandbox):
     assert [each["outcome"] for each in result["rounds"]] == ["committed"] * 3
     assert (result["outputTokens"], bench.git("status", "--porcelain")) == (50 * sum(range(10)), "")
     assert "Proof:  proven (0.90)" in bench.git("log", "-1", "nightrail/work")
+
+
+def test_a_worker_plays_a_round_with_its_own_logins(bench):
+    bench.need(CLAUDE, CODEX, sandbox="required")
+    bench.configure({"worker": CLAUDE.agent(permissions="full"), "prover": CODEX.agent()}, "test -d src")
+    night = f"""
+        {TEMPORAL} server start-dev --headless --ip 127.0.0.1 > "$HOME/server.log" 2>&1 & server=$!
+        until grep -q "Temporal Server:" "$HOME/server.log"; do sleep .1; done
+        (cd "$HOME"; exec {NIGHTRAIL} worker --temporal 127.0.0.1:7233 --name far >&2) & worker=$!
+        set -- env -i PATH=/usr/bin:/bin HOME={bench.folder} {NIGHTRAIL}
+        "$@" add "Make the greeting new" >&2
+        "$@" work --temporal 127.0.0.1:7233 --json
+        kill -9 $server $worker
+    """
+    result = bench.run([CLAUDE.shell("echo new > src/hello.txt"), DONE, PASS], [shutil.which("sh"), "-c", night])
+    assert [(each["outcome"], each["worker"]) for each in result["rounds"]] == [("committed", "far")]
+    assert (result["outputTokens"], bench.git("show", "nightrail/work:src/hello.txt")) == (50 * sum(range(4)), "new\n")

@@ -14,7 +14,7 @@ from nightrail.core import events as ev
 from nightrail.core.router import Ending
 from nightrail.core.usage import NO_USAGE, Usage
 from nightrail.journal.encoding import encode
-from nightrail.journal.home import JOURNAL, TICKET, make_private
+from nightrail.journal.home import JOURNAL, TICKET
 from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.workspace.files import replace_with
@@ -71,7 +71,7 @@ class Replica:
     def issue(self, ticket: Ticket | None) -> None:
         self.ticket = ticket
         if ticket:
-            replace_with(make_private(self.folder) / TICKET, encode(ticket))
+            replace_with(self.folder / TICKET, encode(ticket))
         else:
             (self.folder / TICKET).unlink(missing_ok=True)
 
@@ -124,7 +124,7 @@ class Replica:
             if self.ticket and report.lease not in self.ticket.late:
                 self.issue(replace(self.ticket, late=[*self.ticket.late, report.lease]))
             if not late.state:
-                make_private(late.folder)
+                late.folder.mkdir(exist_ok=True)
                 started = self.started
                 assignment = ev.Assignment(item=started.assignment.item, worker=report.worker, lease=report.lease)
                 late.append(replace(started, run_id=report.lease, assignment=assignment))
