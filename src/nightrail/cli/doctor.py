@@ -1,5 +1,8 @@
 """`doctor`."""
 
+import sys
+import textwrap
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -7,11 +10,13 @@ from typing import TYPE_CHECKING, Literal
 import click
 from msgspec import Struct
 
-from nightrail.cli.text import json_option, plain, print_json
+from nightrail.cli.fitting import show
+from nightrail.cli.text import duration, json_option, plain, print_json
 from nightrail.core.errors import NightrailError
 from nightrail.core.loop import Agent
 
 if TYPE_CHECKING:
+    from nightrail.journal.state import RunState
     from nightrail.sdk.project import Project
 
 OLDEST_GIT = (2, 38)
@@ -33,9 +38,8 @@ def command(file: str | None, as_json: bool) -> int:
     for finding in _examine(file):
         findings.append(finding)
         level = click.style(finding.level.ljust(7), fg=COLOURS[finding.level])
-        click.echo(
-            f"{level} {plain(f'{finding.subject}: {finding.detail}').replace(chr(10), chr(10) + ' ' * 10)}", err=as_json
-        )
+        words = textwrap.indent(plain(f"{finding.subject}: {finding.detail}"), " " * 10).lstrip(" ")
+        show(f"{level} {words}", err=as_json)
     healthy = all(finding.level in ("ok", "warning") for finding in findings)
     if as_json:
         print_json({"ok": healthy, "findings": findings})
@@ -100,6 +104,7 @@ def _logins(agents: dict[str, Agent]) -> Iterator[Finding]:
 def _trial(project: "Project") -> Iterator[Finding]:
     from nightrail.engine.trial import failures_in, try_in_place
 
+    _say_meanwhile("running the checks")
     state = try_in_place(project.loop, project.root, project.origin)
     assert state.ended
     if dropped := sorted({path for each in state.dropped for path in each.paths}):
@@ -119,7 +124,45 @@ def _trial(project: "Project") -> Iterator[Finding]:
                 fault, cure = "cannot start", "No agent can mend that. Install its program, or change the check."
             else:
                 fault, cure = "is red before any work", "If mending that is the goal, go on: nightrail run"
-            lines = [f"{fault}: {result.verdict.evidence}", *result.reply.splitlines()[-12:], cure]
+            lines = [f"{fault}: {result.verdict.evidence}", *_last_lines(result.reply), cure]
             yield Finding("fault", f"check {name}", "\n".join(lines))
     if state.ended.cause in ("config", "error", "wall"):
         yield Finding("fault", "checks", state.ended.reason)
+    else:
+        yield from _rehearsal(project, state)
+
+
+def _rehearsal(project: "Project", in_place: "RunState") -> Iterator[Finding]:
+    """A check that leans on an ignored file passes here, and then fails every round of a night."""
+    from nightrail.backlog.rehearsal import rehearse
+
+    passed = {name for name, result in in_place.results.items() if result.verdict and result.verdict.status == "pass"}
+    if not passed:
+        return
+    _say_meanwhile("running them again, in a clean checkout")
+    began = time.monotonic()
+    red = rehearse(project.loop, project.root, project.origin, in_place.started.tree)
+    if red is None:
+        yield Finding("warning", "clean checkout", "`work` needs a git repository with a commit. `run` does not")
+    elif not isinstance(red, dict):
+        yield Finding("warning", "clean checkout", f"`work` would stop: {red.reason}")
+    elif passed.isdisjoint(red):
+        took = duration(time.monotonic() - began)
+        yield Finding("ok", "clean checkout", f"the same checks pass there, in {took}")
+    else:
+        cure = (
+            "`work` and `run --commit` check there. Name the ignored files that it needs in workspace.carry, "
+            "or make them with workspace.setup. To list them: git status --ignored"
+        )
+        for name in filter(passed.__contains__, red):
+            lines = [f"the check {name} passes in your folder, but not there", *_last_lines(red[name]), cure]
+            yield Finding("warning", "clean checkout", "\n".join(lines))
+
+
+def _last_lines(output: str) -> list[str]:
+    return [line for line in output.splitlines() if line.strip()][-12:]
+
+
+def _say_meanwhile(words: str) -> None:
+    if sys.stderr.isatty():
+        click.secho(f"        {words}", dim=True, err=True)

@@ -30,7 +30,7 @@ class Choices(NamedTuple):
 
 
 def starter_config(choices: Choices) -> str:
-    parts = [_goal(choices), _agents(choices), _checks(choices), _graph(choices), _protection(choices), _rails(choices)]
+    parts = (part(choices) for part in (_goal, _agents, _checks, _graph, _protection, _workspace, _rails))
     return "\n\n".join(filter(None, map("\n".join, parts))) + "\n"
 
 
@@ -83,6 +83,13 @@ def _protection(choices: Choices) -> Iterator[str]:
     if choices.template.checks is None:
         yield "# A pass that removes assertions or skips tests fails."
         yield "no_weaker_tests: true"
+
+
+def _workspace(choices: Choices) -> Iterator[str]:
+    if choices.found.generated:
+        yield "workspace:"
+        yield "  # An install writes these, so a clean checkout would lack them."
+        yield from _paths("carry", list(choices.found.generated))
 
 
 def _rails(choices: Choices) -> Iterator[str]:
