@@ -16,7 +16,8 @@ check: .venv/development
 	$(BIN)/lint-imports
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/runtime: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .

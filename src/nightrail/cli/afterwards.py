@@ -2,6 +2,7 @@
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.runs import project_root, reader_of
 from nightrail.cli.text import count, json_option, print_json, run_argument
 
@@ -30,11 +31,12 @@ def command(run_id: str | None, markdown: bool, as_json: bool) -> None:
     state, result = look_at(reader_of(run_id or next(nights, None)))
     if as_json:
         print_json(msgspec.to_builtins(result) | {"waiting": [row._asdict() for row in waiting(state.started.root)]})
+    elif not markdown:
+        show(report(state, result))
     elif state.started.kind == "night":
-        click.echo(night_report(state, result, markdown=markdown))
+        click.echo(night_report(state, result, markdown=True))
     else:
-        text = report(state, result)
-        click.echo("\n".join(f"    {line}" for line in click.unstyle(text).splitlines()) if markdown else text)
+        click.echo("\n".join(f"    {line}" for line in click.unstyle(report(state, result)).splitlines()))
 
 
 @click.command()

@@ -18,7 +18,7 @@ def ask(approval: Approval, always: set[str]) -> bool | str | None:
     _show(approval, MOST_LINES)
     while True:
         standing = "" if approval.plan else "[a]lways in this run, "
-        click.echo(f"[y]es, {standing}[n]o, [d] show it all, or say what to change: ", nl=False, err=True)
+        click.echo(f"[y]es, {standing}[n]o, [d] show it all,\nor say what to change: ", nl=False, err=True)
         answer = _read_line(approval)
         if answer is None:
             click.echo(err=True)

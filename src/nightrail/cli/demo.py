@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.demo.agent import MIGRATION
 
 # Each act: what it shows, and its commands with the exit code that each should give.
@@ -43,12 +46,13 @@ def command(context: click.Context) -> int:
     from nightrail.demo.project import create
     from nightrail.workspace.git import Git
 
+    program = shlex.join([sys.executable, "-P", "-m", "nightrail"])
     root = Path(tempfile.mkdtemp(prefix="nightrail-demo-")).resolve()
     create(root)
     os.chdir(root)
-    click.echo("The agents here are scripts, not models. The repository, the bug and the tests are real.")
+    show("The agents here are scripts, not models. The repository, the bug and the tests are real.")
     for number, (story, commands) in enumerate(ACTS, 1):
-        click.secho(f"\n{number}. {story}", bold=True)
+        show("\n" + click.style(f"{number}. {story}", bold=True))
         for words, expected in commands:
             click.secho(f"\n$ nightrail {words}", fg="cyan")
             code = context.find_root().command.main(shlex.split(words), standalone_mode=False) or 0
@@ -56,5 +60,8 @@ def command(context: click.Context) -> int:
                 return int(code) or 2
     click.secho("\n$ git log -1 nightrail/work", fg="cyan")
     click.echo(Git(root, {}).line("log", "-1", "nightrail/work"))
-    click.echo(f"\nTo try those commands: cd {root}\nTo begin in a project of your own: nightrail init")
+    click.echo()
+    if not shutil.which("nightrail"):  # as after `make demo`
+        click.echo(f"To have the command in this shell: alias nightrail={shlex.quote(program)}")
+    click.echo(f"To try those commands: cd {shlex.quote(str(root))}\nTo begin in a project of your own: nightrail init")
     return 0

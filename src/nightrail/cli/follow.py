@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 from msgspec import to_builtins
 
+from nightrail.cli.fitting import show
 from nightrail.cli.lines import line_for
 from nightrail.cli.report import report
 from nightrail.cli.text import plain, print_json
@@ -118,7 +119,7 @@ def follow(
     (result, hooks), signalled = attend(
         lambda hooks: (operation(hooks), hooks), as_json=as_json, on_state=states.append, **manner
     )
-    click.echo(f"\n{report(states[0], result)}", err=as_json)
+    show(f"\n{report(states[0], result)}", err=as_json)
     proposal = _propose(proposer, states[0], result, hooks, as_json) if proposer and not signalled else None
     if as_json:
         print_json(to_builtins(result) | to_builtins(proposal) if proposal else result)

@@ -1,6 +1,7 @@
 """`init`."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.text import plain
 from nightrail.config.templates import DEFAULT_TEMPLATE, SPEC_TEMPLATE, TEMPLATES, Template
 from nightrail.core.errors import ConfigError
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help=f"Build what this file of the project describes, with the template {SPEC_TEMPLATE}.",
 )
-@click.option("--agent", help="Who does the work: ADAPTER, ADAPTER:MODEL or a shell command.")
+@click.option("--agent", help="Who does the work: ADAPTER[:MODEL], or a shell command with a space or slash.")
 @click.option("--reviewer", help="Who reviews it, in the same form.")
 @click.option("--goal", help="What the loop is to achieve.")
 @click.option("--check", "commands", multiple=True, help="A check's command, in place of those found. Repeatable.")
@@ -68,7 +70,13 @@ def command(
     choices = Choices(chosen, goal, worker, prover, _checks(asks, chosen, commands, root), survey(root), spec)
     text = starter_config(choices)
     loop = parse(text)[0]
-    require_sound(loop, adapters=adapter_names(loop))
+    adapters = adapter_names(loop)
+    for name in (worker.adapter, prover.adapter):
+        if name not in adapters and (program := shutil.which(name)):
+            raise ConfigError(
+                f'there is no adapter "{name}". To run that program as an agent, give its path: {program}'
+            )
+    require_sound(loop, adapters=adapters)
     if asks:
         click.confirm(plain(f"\n{text}\nWrite this to {shown(path)}?"), default=True, abort=True)
     path.write_text(text, encoding="utf-8")
@@ -132,6 +140,7 @@ def _summary(choices: "Choices") -> Iterator[tuple[str, str]]:
     for label, agent in ("worker", choices.worker), ("reviewer", choices.reviewer):
         yield label, " ".join(filter(None, (agent.adapter, agent.model, agent.command)))
     yield from (("check", check.run) for check in choices.checks)
+    yield from (("carry", path) for path in choices.found.generated)
 
 
 def _gaps(choices: "Choices") -> Iterator[str]:
@@ -162,4 +171,4 @@ def _production_matches(loop: Loop, choices: "Choices", root: Path) -> Iterator[
 
 
 def _warn(text: str) -> None:
-    click.echo(f"{click.style('warning', fg='yellow')}: {plain(text)}", err=True)
+    show(f"{click.style('warning', fg='yellow')}: {plain(text)}", err=True)

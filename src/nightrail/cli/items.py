@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.text import badge, count, json_option, one_line, print_json
 from nightrail.core.items import DEFAULT_PRIORITY
 from nightrail.sdk import backlog
@@ -67,4 +68,4 @@ def command(as_json: bool) -> None:
             f"{badges[item.state]} {item.id:{width}}  {one_line(item.title, 70)}"
             + (f"  ({'; '.join(notes)})" if notes else "")
         )
-    click.echo("\n".join(lines) or 'There are no items. Add one: nightrail add "what to do"')
+    show("\n".join(lines) or 'There are no items. Add one: nightrail add "what to do"')

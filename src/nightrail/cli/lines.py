@@ -4,6 +4,7 @@ import click
 
 from nightrail.cli.text import badge, count, duration, one_line, plain
 from nightrail.core import events as ev
+from nightrail.core.items import title_of
 from nightrail.journal.state import ENTERED
 
 
@@ -14,7 +15,9 @@ def line_for(event: ev.AnyEvent) -> str | None:
             replay = f", replaying {event.replay_of}" if event.replay_of else ""
             if event.kind == "night":
                 return f"night {event.run_id} ({sandbox}), landing on {one_line(event.loop.backlog.branch)}"
-            return f"{event.kind} {event.run_id} ({sandbox}{replay}): {one_line(event.loop.goal or '', 100)}"
+            goal = event.loop.goal or ""
+            title = title_of(goal) if event.kind == "round" else goal
+            return f"{event.kind} {event.run_id} ({sandbox}{replay}): {one_line(title, 100)}"
         case ev.RunResumed():
             return "resumed"
         case ev.PassStarted():

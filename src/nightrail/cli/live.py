@@ -14,6 +14,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from nightrail.cli.fitting import fitted
 from nightrail.cli.lines import line_for
 from nightrail.cli.text import dollars, duration, money, on, one_line
 from nightrail.core.events import AnyEvent, NodeStarted, RoundStarted
@@ -48,7 +49,8 @@ class LiveView:
         if isinstance(event, NodeStarted | RoundStarted):
             self._latest[event.node if isinstance(event, NodeStarted) else event.item] = ""
         elif line := line_for(event):
-            self._live.console.print(Text.from_ansi(line))
+            console = self._live.console
+            console.print(Text.from_ansi(fitted(line, console.width)), soft_wrap=True)
 
     def output(self, node: str, text: str) -> None:
         self._latest[node] = text[-400:].rstrip().rpartition("\n")[2] or self._latest.get(node, "")

@@ -9,23 +9,49 @@ import click
 from nightrail import __version__
 
 # Each is the `command` of the module of its name, unless a place is given.
-COMMANDS = {
-    "demo": "", "init": "", "templates": "", "lint": "", "schema": "", "explain": "", "doctor": "",
-    "run": "", "resume": "run:resume", "replay": "run:replay",
-    "add": "items:add", "import": "items:import_", "items": "", "scan": "work:scan",
-    "work": "", "queue": "work:queue", "stop": "work:stop", "worker": "",
-    **{name: f"decisions:{name}" for name in ("exemptions", "grant", "deny", "answer", "approve", "reject")},
-    "retry": "decisions:retry", "drop": "decisions:drop",
-    "status": "", "why": "status", "report": "afterwards", "logs": "", "diff": "", "undo": "diff:undo", "spend": "",
-    "verify": "", "ledger": "", "bench": "", "route": "bench:route",
-    "serve": "", "ui": "serve:ui", "pair": "serve:pair", "devices": "serve:devices", "mcp": "",
-    "gc": "afterwards:gc", "completion": "",
+SECTIONS = {
+    "Starting": {"demo": "", "init": "", "templates": "", "lint": "", "schema": "", "explain": "", "doctor": ""},
+    "One goal": {"run": "", "resume": "run:resume", "replay": "run:replay"},
+    "The backlog": {
+        "add": "items:add", "import": "items:import_", "items": "", "scan": "work:scan",
+        "work": "", "queue": "work:queue", "stop": "work:stop", "worker": "",
+    },
+    "Decisions": {
+        name: f"decisions:{name}"
+        for name in ("exemptions", "grant", "deny", "answer", "approve", "reject", "retry", "drop")
+    },
+    "Afterwards": {
+        "status": "", "report": "afterwards", "logs": "", "diff": "", "undo": "diff:undo", "spend": "",
+        "gc": "afterwards:gc",
+    },
+    "Evidence": {"verify": "", "ledger": "", "bench": "", "route": "bench:route"},
+    "The page and other programs": {
+        "serve": "", "ui": "serve:ui", "pair": "serve:pair", "devices": "serve:devices", "mcp": "", "completion": "",
+    },
 }  # fmt: skip
+COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()} | {"why": "status"}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in COMMANDS if name != "why"]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
+            found = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), each.get_short_help_str(200)) for name, each in found if each])
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for close in get_close_matches(args[0], COMMANDS, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -62,6 +88,8 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         code = 130
     except (NightrailError, OSError) as error:
-        click.echo(f"{click.style('error', fg='red', bold=True)}: {plain(str(error))}", err=True)
+        from nightrail.cli.fitting import show
+
+        show(f"{click.style('error', fg='red', bold=True)}: {plain(str(error))}", err=True)
     gc.freeze()  # nor is any worth looking for on the way out
     sys.exit(code if isinstance(code, int) else 0)

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import click
 
 from nightrail.core.errors import NightrailError
+from nightrail.core.extras import how_to_install
 
 
 @click.command("mcp")
@@ -13,10 +14,7 @@ def command() -> None:
     from nightrail.cli.runs import project_root
 
     if not find_spec("mcp_types"):  # it comes with the SDK from 2.0 on, so this finds an older SDK too
-        raise NightrailError(
-            "the MCP server needs the MCP SDK, version 2 or later. "
-            'Install it from your clone of nightrail: pip install ".[mcp]"'
-        )
+        raise NightrailError(f"the MCP server needs the MCP SDK, version 2 or later. {how_to_install('mcp')}")
     from nightrail.remote.mcp_server import serve
 
     serve(project_root())

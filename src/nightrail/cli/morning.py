@@ -73,7 +73,9 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
         for each in last.values()
         if each.kept and each.outcome == "discarded"
     ]
-    steps = [Row("Read what landed:", (shlex.join(["git", "log", "--stat", f"HEAD..{branch}"]),))] if landed else []
+    taking = shlex.join(["git", "log", "--stat", f"HEAD..{branch}"]), shlex.join(["git", "merge", branch])
+    steps = [Row("Read what landed, and take it:", taking)] if landed else []
+    aborted = {each.item for each in rounds if each.abort_code}  # listed as discarded, with their paths
     if result.status == "running":
         steps.append(Row("Follow it:", ("nightrail status --watch",)))
     elif not result.verified:
@@ -92,7 +94,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
             [
                 Row(f"{each.item}: " * bool(each.item) + each.message)
                 for each in state.alerts
-                if each.code != "night-stopped"
+                if each.code != "night-stopped" and not (each.code == "gate-abort" and each.item in aborted)
             ],
         ),
         ("Cost by agent", [Row(row) for row in cost_rows(result.agents)]),

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.text import json_option, one_line, plain, print_json, run_argument
 
 if TYPE_CHECKING:
@@ -19,9 +20,9 @@ goal_option = click.option("--goal", help="Replace the goal.")
 
 def warn(project: "Project") -> None:
     for finding in project.warnings if project.origin.config else ():
-        click.echo(plain(str(finding)), err=True)
+        show(plain(str(finding)), err=True)
     if not project.loop.rails.forbidden_paths:
-        click.echo("warning: rails.forbidden_paths is empty, so only the config file is off limits", err=True)
+        show("warning: rails.forbidden_paths is empty, so only the config file is off limits", err=True)
 
 
 def _read_issue(reference: str, goal: str | None) -> "Issue":
@@ -41,7 +42,9 @@ def _read_issue(reference: str, goal: str | None) -> "Issue":
 @goal_option
 @click.option("--from-issue", metavar="ISSUE", help="Take the goal from a GitHub issue: 12, OWNER/REPO#12 or a URL.")
 @click.option("--check", "checks", metavar="CMD", multiple=True, help="Add a check. May be given more than once.")
-@click.option("--agent", help="Who writes: an agent of the config, ADAPTER, ADAPTER:MODEL or a command.")
+@click.option(
+    "--agent", help="Who writes: an agent of the config, ADAPTER[:MODEL], or a command with a space or slash."
+)
 @yes_option
 @click.option("--commit", is_flag=True, help="If it verifies, commit its changes on the present branch.")
 @pr_option
@@ -72,7 +75,7 @@ def command(
     if dry_run:
         from nightrail.cli.preview import preview, preview_text
 
-        print_json(preview(project.loop)) if as_json else click.echo(preview_text(project.loop))
+        print_json(preview(project.loop)) if as_json else show(preview_text(project.loop))
         return 0
     proposer = None
     if pr:

@@ -4,6 +4,7 @@ import time
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.report import report
 from nightrail.cli.runs import reader_of
 from nightrail.cli.text import json_option, print_json, run_argument
@@ -25,7 +26,7 @@ def command(run_id: str | None, watch: bool, as_json: bool) -> None:
     if watch and result.status == "running":
         _watch(reader, as_json)
         state, result = look_at(reader)
-    print_json(result) if as_json else click.echo(report(state, result))
+    print_json(result) if as_json else show(report(state, result))
 
 
 def _watch(reader: Reader, as_json: bool) -> None:

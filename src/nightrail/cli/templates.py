@@ -2,6 +2,7 @@
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.text import json_option, print_json
 
 
@@ -16,4 +17,4 @@ def command(as_json: bool) -> None:
         return
     width = max(map(len, TEMPLATES))
     for name, template in TEMPLATES.items():
-        click.echo(f"{name:{width}}  {template.summary}")
+        show(f"{name:{width}}  {template.summary}")

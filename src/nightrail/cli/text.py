@@ -67,7 +67,7 @@ def duration(seconds: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
 def money(cost: "Cost") -> str:

@@ -4,12 +4,16 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from nightrail.cli.fitting import show
 from nightrail.cli.run import detach_option, pr_option, warn, yes_option
-from nightrail.cli.text import count, json_option, print_json, run_argument
+from nightrail.cli.text import count, json_option, one_line, print_json, run_argument
+
+if TYPE_CHECKING:
+    from nightrail.sdk.project import Project
 
 STOP_PATIENCE_SECONDS = 30
 
@@ -42,6 +46,19 @@ def night_options(command: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
+def _warn_of_uncommitted_work(project: "Project") -> None:
+    """Such as the mend that `run` has just made, without which every round would be red."""
+    from nightrail.workspace.git import find_repository, split
+
+    if not (repository := find_repository(project.root)):
+        return
+    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
+    changed = (repository.top / entry[3:] for entry in split(repository.git.run(*status)))
+    if unseen := [path for path in changed if path.is_relative_to(project.root) and str(path) != project.origin.config]:
+        files = f"{count(len(unseen), 'file')}, such as {one_line(str(unseen[0].relative_to(project.root)))}"
+        show(f"warning: a night starts from commits, so it does not see your uncommitted changes to {files}", err=True)
+
+
 def _work(
     file: str | None,
     jobs: int | None,
@@ -57,6 +74,7 @@ def _work(
 
     project = open_project(file, None)
     warn(project)
+    _warn_of_uncommitted_work(project)
     proposer = None
     if pr:
         from nightrail.github.proposals import NightProposer

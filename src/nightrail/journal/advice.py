@@ -3,10 +3,16 @@
 import shlex
 from collections.abc import Iterator
 
+from nightrail.journal.home import is_minor
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 
 MOST_LINES = 15
+
+
+def _ends(lines: list[str]) -> list[str]:
+    """A check's output mostly ends with the cause."""
+    return lines if len(lines) <= MOST_LINES else [*lines[:2], "[...]", *lines[3 - MOST_LINES :]]
 
 
 def advice(state: RunState, result: Result) -> Iterator[str]:
@@ -23,11 +29,15 @@ def advice(state: RunState, result: Result) -> Iterator[str]:
     if state.started.kind != "run":
         yield f"Read its work: nightrail diff {run}" if state.assignment.item else "See the backlog: nightrail items"
         return
+    if is_minor(result.run_id) and result.status != "running":  # of `bench` or `route`, so not in the user's folder
+        yield f"Read its work: nightrail diff {run}"
+        yield f"Take it into your folder: nightrail replay {run}"
+        return
     if result.commit:
         yield f"It is committed: git show {result.commit[:10]}"
         return
     if result.commit_error:
-        yield from f"It is verified, but was not committed: {result.commit_error}".splitlines()[:MOST_LINES]
+        yield from _ends(f"It is verified, but was not committed: {result.commit_error}".splitlines())
     if state.undone:
         yield "Nothing: the run was undone."
         return
@@ -38,7 +48,7 @@ def advice(state: RunState, result: Result) -> Iterator[str]:
         "wall": f"Give it more time: {resume} --max-wall-minutes {2 * (rails.max_wall_minutes or 0):g}",
         "stall": f"Give it a hint, or mend the cause yourself: {more_passes} --answer '...'",
         "rail": f"The paths were put back. Widen the rail and start anew, or try again: {more_passes}",
-        "approval": f"Answer at a terminal: {resume}    Or approve: {resume} --yes",
+        "approval": f"Answer at a terminal: {resume}",
         "usage_limit": f"Go on when the window opens, or name a `fallback` agent: {resume}",
         "auth": f"Mend the login, then: {resume}",
         "config": f"Mend that, then: {reloaded}",
@@ -51,6 +61,8 @@ def advice(state: RunState, result: Result) -> Iterator[str]:
         yield f"Follow it: nightrail status {run} --watch"
         return
     yield steps.get(result.cause or "", f"Go on: {resume}")
+    if result.cause == "approval":
+        yield f"Or approve: {resume} --yes"
     if result.cause in ("iterations", "stall", "unmendable", "planning", "rail"):
         yield f"Read what each node said: nightrail logs {run}"
     if result.files:
