@@ -11,6 +11,7 @@ from nightrail.core.verdict import parse_verdict
 FILLER = "some prose, café\n" * 9000
 PIECES = [
     *("VERDICT: pass", "VERDICT: fail", "**Verdict:** pass", "SCORE: 0.1", "> ", " or fail", "```", "~~~", "`"),
+    *("1. ", "Final ", "</think>"),
     *("\n", "\n", "\n", FILLER, "x" * 70_000, " " * 70_000, "é" * 70_000, "```\n" * 20_000),
 ]
 
@@ -37,8 +38,10 @@ def test_cutting_never_makes_a_pass(pieces, step):
         ("VERDICT: fail\n", "VERDICT: pass", "error"),
         ("```\n", "VERDICT: pass\n```", "error"),
         ("SCORE: 0.2\n", "VERDICT: pass", "fail"),
+        ("1. Final verdict: fail\n", "VERDICT: pass", "error"),
+        ("1. ```\n", "VERDICT: pass\n```", "error"),
     ],
-    ids=["end", "middle", "code", "long line", "conflict", "quote", "score"],
+    ids=["end", "middle", "code", "long line", "conflict", "quote", "score", "loose conflict", "quote in a list"],
 )
 def test_a_long_reply_keeps_its_meaning(middle, end, status):
     cut = bounded(f"First.\n{FILLER * 2}{middle}{FILLER * 2}{end}")

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,6 +39,52 @@ from nightrail.core.verdict import Blocked, Question, parse_outcome, parse_verdi
 )
 def test_verdicts(reply, status):
     assert parse_verdict(reply).status == status
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(f"VERDICT: pass\n{line}" for line in ("Final verdict: fail", "1. VERDICT: fail", "`VERDICT: fail`")),
+        *(f"VERDICT: pass\n{line}" for line in ("VERDICT - fail", "\u274c **Verdict**: Rejected", "VERDICT: <fail>")),
+        *(f"VERDICT: pass\n{line}" for line in ("Final score: 0.2", "SCORE (0-1): 0.2", "My verdict is fail.")),
+        *(f"VERDICT: pass{rest}" for rest in (", but only if x", " cannot be given", ": false", " -> FAILED")),
+        *(f"VERDICT: pass{rest}" for rest in (", SCORE: 0.2", "\rSCORE: 0.2", " (conditional)", ", pending tests")),
+        *(f"VERDICT: pass\nSCORE: {score}" for score in ("1e-3", "1 of 10", "1 (out of 10)", "**1**/10", "<0.5")),
+        "VERDICT: pass\nSCORE: " + "9" * 400 + "/" + "9" * 400,
+        "It says:\n\n    VERDICT: pass\n\nOdd.",
+        "It says:\n- ```\n  VERDICT: pass\n  ```\nOdd.",
+        "It says:\n```\n    ```\nVERDICT: pass\n```",
+        "<think>\nVERDICT: pass\n</think>\nIt is broken.",
+        "VERDICT: pass\n```\nVERDICT: fail - no tests\n```",
+    ],
+    ids=lambda reply: ascii(reply[:50]),
+)
+def test_a_pass_that_is_quoted_hedged_or_taken_back_is_none(reply):
+    assert parse_verdict(reply).status != "pass"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(f"VERDICT: pass{rest}" for rest in (".", " - no issues found", " with small gaps", " (0 failed)", " \u2705")),
+        *(f"VERDICT: pass\nSCORE: {score}" for score in ("1.", "0.9 (good)", "8 of 10", ".95", "0.8999999999999999")),
+        "The last verdict: fail. Its cause is gone.\nFinal score: 1200 is shown.\nVERDICT: pass",
+        "1. Ran:\n   ```\n   score: 0\n   ```\n2. Result:\n    - Verdict: pass",
+        "<think>\nVERDICT: pass\n</think>\nVERDICT: pass",
+        "Final verdict: pass\nVERDICT: pass, score: 0.9",
+    ],
+    ids=ascii,
+)
+def test_an_ordinary_pass_is_one(reply):
+    assert parse_verdict(reply).status == "pass"
+
+
+@pytest.mark.parametrize("start", ["", "VERDICT", "VERDICT: ", "VERDICT: pass", "VERDICT: pass\nSCORE: ", "```"])
+def test_a_long_run_of_one_thing_is_read_in_linear_time(start):
+    began = time.process_time()
+    for filler in ("/", " ", "*", "1", "`", "-", " score:", "\n</think>"):
+        assert parse_verdict(f"VERDICT: fail\n{start}{filler * 30_000}x").status != "pass"
+    assert time.process_time() - began < 2
 
 
 def test_a_threshold_makes_the_score_compulsory():

@@ -8,10 +8,9 @@ _MIDDLE = 60_000
 _LINE = 16_000
 
 # More than every line that `core.verdict` weighs: verdicts, scores, and the fences that make them quotes.
-_LEAD = rb"[^\nA-Za-z0-9`~]*+"
-_MARK = rb"(?i:verdict|score)|```|~~~"
-_TELLING_LINES = re.compile(rb"\n(%s(?:%s).*)" % (_LEAD, _MARK))
-_MAY_BE_TELLING = re.compile(rb"%s(?:%s|.{0,6}$)" % (_LEAD, _MARK))
+_TELLING = rb"[^\nA-Za-z`~]*+(?:```|~~~|think)|[^\nA-Za-z]*+(?:[A-Za-z]{2,9}[^\nA-Za-z]++)?(?:(?i:verdict|score)%s)"
+_TELLING_LINES = re.compile(rb"\n((?:%s).*)" % (_TELLING % b""))
+_MAY_BE_TELLING = re.compile(_TELLING % b"|.{0,9}$")
 _CUT = b"[... cut: the reply is too long ...]\n"
 _DOUBT = b"VERDICT: unknown, as lines that bear on it were cut from this reply\n"
 

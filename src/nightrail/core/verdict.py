@@ -1,6 +1,7 @@
 """Reading a verdict out of a review, and an outcome out of a writer's reply."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -24,20 +25,43 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
         return cls("error", fault.message, fault=fault)
 
 
+# A pass must be in the form that was asked for. What speaks against one counts in looser forms too.
 _LABEL = re.compile(r"[-*_#\s]*(verdict|score|evidence|gaps)[*_\s]*:[*_\s]*(.*)", re.IGNORECASE | re.ASCII)
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
+_LOOSE_LABEL = re.compile(
+    r"""[^a-z>"']*+(?:(?:final|overall|revised|updated|corrected|actual|my)[*_ ]++)?(verdict|score)"""
+    r"(?:[*_` ]*+(?:\([^)]{0,20}\)[*_ ]*+)?[-:=|\u2013\u2014\uff1a]| is\b)[*_`\s]*+(.*)",
+    re.IGNORECASE | re.ASCII,
+)
+_FENCE = re.compile(r"(\s*+)((?:[-*+]|[0-9]{1,9}[.)]) ++)?(`{3,}|~{3,})(.*)", re.ASCII)
+_INDENTED_CODE = re.compile(r"(?: {4}| *\t)\s*+(?![-*] )")
+_END_OF_THOUGHT = re.compile(r"\s*</think", re.ASCII)
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
-_TEMPLATE = re.compile(r"<|\W*(pass|fail)\W*(or|[/|])\W*(pass|fail)\b", re.IGNORECASE)
-_HEDGE = re.compile(r"\s*\?|.*\bfail\b|\W*(or|if|only if|unless|when|once|provided|assuming)\b", re.IGNORECASE)
-_SCORE = re.compile(r"[`\s]*(\d*[.,]?\d+)\s*(?:(%)|(?:/|out of)\s*(\d+\.?\d*))?", re.IGNORECASE)
+_OBJECTION = re.compile(r"\W*+(?:fail|stall|reject)(?:s|ed)?\b", re.IGNORECASE)
+_TEMPLATE = re.compile(
+    r"<(?!fail>|[\s=]*+[\d.][^>]*+$)|\W*+(pass|fail)(\W++or\b|[^\w/|]*+[/|])\W*+(pass|fail)\b", re.IGNORECASE
+)
+_HEDGE = re.compile(
+    r"""\s*\?|.*\bfail\b|\W*+(?:failed|no|not|false)\W*+$
+    |\W*+(?:(?:but|only)\W++){0,2}
+        (?:or|if|unless|when|once|provided|assuming|pending|conditional(?:ly)?|subject\ to)\b
+    |[*_`]*+[ ]++(?!(?:with|and|as|because|since|all|score|evidence)\b)[a-z]  # the first word of a sentence""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SCORE_IN_LINE = re.compile(r"\bscore[*_\s]*+[:=][*_\s]*+(.*)", re.IGNORECASE)
+_SCORE = re.compile(
+    r"[`\s]*+(\d{0,9}[.,]?\d{1,20}(?:e-?\d{1,2})?)(?!\d)[*_`\s(]*+"
+    r"(?:(%|percent)|(?:/|out of|of)\s*+(\d{1,9}\.?\d{0,9}))?",
+    re.IGNORECASE,
+)
 
 
 def parse_verdict(reply: str, threshold: float | None = None) -> Verdict:
     """The reply's own verdict. Anything short of one clear answer is an `unclear` error."""
-    labels = _own_labels(reply)
+    lowest = DEFAULT_THRESHOLD if threshold is None else threshold
+    labels = _own_labels(reply, lowest)
     words = [_WORD.match(value) for value in labels["verdict"]]
     stated = {word[1].lower() == "pass" for word in words if word}
-    if True in stated and (len(stated) > 1 or not all(word and not _HEDGE.match(word[2]) for word in words)):
+    if True in stated and (len(stated) > 1 or not all(words)):
         return _unclear("the reply has conflicting or hedged verdicts")
     if not stated:
         return _unclear("the reply has no VERDICT line of its own")
@@ -48,32 +72,56 @@ def parse_verdict(reply: str, threshold: float | None = None) -> Verdict:
         return Verdict("fail", evidence, score)
     if None in scores or (score is None and threshold is not None):
         return _unclear("the reply has no SCORE between 0 and 1")
-    lowest = DEFAULT_THRESHOLD if threshold is None else threshold
     if score is not None and score < lowest:
         return Verdict("fail", f"score {score:g} is under the threshold of {lowest:g}. {evidence}".strip(), score)
     gaps = (gap.strip() for value in labels["gaps"] for gap in value.split(";"))
     return Verdict("pass", evidence, score, tuple(gap for gap in gaps if gap and not re.match(r"(?i)none\b", gap)))
 
 
-def _own_labels(reply: str) -> dict[str, list[str]]:
-    """Labelled lines that the reviewer wrote itself: not quoted, and not in a code block."""
+def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
+    """Labelled lines that the reviewer wrote itself: not quoted, not in a code block, and not a mere thought."""
     labels: dict[str, list[str]] = {"verdict": [], "score": [], "evidence": [], "gaps": []}
+    passes: list[str] = []
+    for line, fenced in _lines(reply):
+        if _END_OF_THOUGHT.match(line):
+            passes.clear()
+        label = _LABEL.match(line) or _LOOSE_LABEL.match(line)
+        if not label:
+            continue
+        name, value = label[1].lower(), label[2].strip().rstrip("*_").strip()
+        if _TEMPLATE.match(value):
+            continue
+        if fenced or label.re is _LOOSE_LABEL:
+            # A code block may be the reviewer's way to set off its answer, so a fail in one still counts against.
+            if name == "verdict" and _OBJECTION.match(value):
+                labels[name].append("fail")
+            elif name == "score" and not fenced and (score := _score(value)) is not None and score < lowest:
+                labels[name].append(value)
+        elif name == "verdict" and (word := _WORD.match(value)) and word[1].lower() == "pass":
+            if _HEDGE.match(word[2]):
+                labels[name].append("unclear")
+            if not _INDENTED_CODE.match(line):
+                passes.append(value)
+            labels["score"] += _SCORE_IN_LINE.findall(value)
+        else:
+            labels[name].append(value)
+    labels["verdict"] += passes
+    return labels
+
+
+def _lines(reply: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is in a fenced block."""
     lines = reply.strip().split("\n")
     if _FENCE.match(lines[0]) and _FENCE.match(lines[-1]) and not any(map(_FENCE.match, lines[1:-1])):
         lines = lines[1:-1]  # a reply that is one code block quotes nothing
-    fence = ""
+    fence, margin = "", 0
     for line in lines:
-        if mark := _FENCE.match(line):
-            if not fence and "`" not in mark[2]:
-                fence = mark[1]
-            elif mark[1].startswith(fence) and not mark[2].strip():
-                fence = ""
-        elif label := _LABEL.match(line):
-            name, value = label[1].lower(), label[2].strip().rstrip("*_").strip()
-            # A code block may be the reviewer's way to set off its answer, so a fail in one still counts against.
-            if not _TEMPLATE.match(value) and (not fence or (name == "verdict" and value.lower() == "fail")):
-                labels[name].append(value)
-    return labels
+        if not (mark := _FENCE.match(line)):
+            yield line, bool(fence)
+        elif not fence:
+            fence, margin = "" if "`" in mark[4] else mark[3], mark.start(3)
+        elif mark[3].startswith(fence) and not (mark[2] or mark[4].strip()) and mark.start(3) < margin + 4:
+            fence = ""
 
 
 def _score(text: str) -> float | None:
@@ -113,7 +161,7 @@ def parse_outcome(reply: str) -> Blocked | Question | None:
             break
         try:
             outcome: Blocked | Question = msgspec.json.decode(text[start:], type=Blocked | Question)
-        except (msgspec.DecodeError, RecursionError):
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             continue
         return outcome
     return None
