@@ -1,7 +1,7 @@
-"""From a tree to a Loop. The expected type decides how a scalar is read, so `model: 4.10` stays "4.10"."""
+"""From a tree to a section. The expected type decides how a scalar is read, so `model: 4.10` stays "4.10"."""
 
 import re
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 from msgspec import inspect
 
@@ -13,25 +13,26 @@ from nightrail.config.forms import (
     describe,
     forms_of,
     keywords,
-    loop_type,
     may_be_empty,
+    type_of,
 )
-from nightrail.config.limits import MAX_ERRORS, MAX_NUMBER
+from nightrail.config.limits import MAX_ERRORS, MAX_NODES, MAX_NUMBER, TOO_MANY_NODES
 from nightrail.config.scalars import resolve
 from nightrail.config.tree import Entry, Mapping, Scalar, Sequence, Tree
-from nightrail.core.loop import Check, Loop, Rails
+from nightrail.core.loop import Check, Loop, Rails, Section
 
 RULE_OF_KEY = {"max_iterations": "L002", "max_cost_usd": "L002", "weight": "L006", "concurrency": "L007"}
 _NO_FIT = object()
+S = TypeVar("S", bound=Section)
 
 
-def build(tree: Tree) -> tuple[Loop, dict[KeyPath, int]]:
-    """The loop, and the line of each key. Raises InvalidConfig with all that is wrong."""
+def build(tree: Tree, section: type[S]) -> tuple[S, dict[KeyPath, int]]:
+    """The section, and the line of each key. Raises InvalidConfig with all that is wrong."""
     builder = _Builder()
-    loop = builder.read(tree, loop_type(), (), tree.line)
+    built = builder.read(tree, type_of(section), (), tree.line)
     if builder.errors:
         raise InvalidConfig(builder.errors)
-    return loop, builder.lines
+    return built, builder.lines
 
 
 class _Builder:
@@ -69,6 +70,9 @@ class _Builder:
                     key: self.read(entry.value, form.value_type, (*path, key), entry.line)
                     for key, entry in tree.entries.items()
                 }
+            case Sequence(), inspect.ListType() if path == ("checks",) and len(tree.items) > MAX_NODES:
+                self.refuse(TOO_MANY_NODES, line, "L016")  # before the work of building each
+                return None
             case Sequence(), inspect.ListType():
                 return [self.read(item, form.item_type, (*path, i), item.line) for i, item in enumerate(tree.items)]
             case Scalar(), _:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from nightrail.core.text import decoded
+
 DEPENDENCY_FOLDERS = frozenset(
     {".git", ".hg", ".nightrail", ".looprail", ".looply"}
     | {"node_modules", "bower_components", ".yarn", ".pnpm-store", ".next", ".nuxt", "vendor", "Pods", ".terraform"}
@@ -37,6 +39,6 @@ def is_env_file(path: str) -> bool:
 def text_of(path: Path) -> str:
     """A file's text for a look at it, or nothing where it cannot be read."""
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        return decoded(path.read_bytes(), "replace") if path.is_file() else ""
     except OSError:
         return ""

@@ -4,7 +4,7 @@ from functools import cache
 
 from msgspec import inspect
 
-from nightrail.core.loop import Loop
+from nightrail.core.loop import Section
 
 ANCHOR_PREFIX = "x-"
 # Beside keywords, a lone string is a glob only if it looks like one: `protect: tets` must not protect nothing.
@@ -13,8 +13,8 @@ Number = inspect.IntType | inspect.FloatType
 
 
 @cache
-def loop_type() -> inspect.Type:
-    return inspect.type_info(Loop)
+def type_of(section: type[Section]) -> inspect.Type:
+    return inspect.type_info(section)
 
 
 def forms_of(kind: inspect.Type) -> tuple[inspect.Type, ...]:

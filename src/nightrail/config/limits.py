@@ -6,5 +6,11 @@ CHARACTERS_PER_VALUE = 100  # long text counts as many values, so that aliases c
 MAX_NESTING = 20
 MAX_NODES = 500  # checks and panel clones included
 MAX_PANEL = 50
+MAX_GLOB_CHARS = 1000
+MAX_STARS = 6  # in one name of a glob, and `**` in all of it: each may multiply the time that a match takes
+MAX_REPEATS = 1000  # of a bench file
 MAX_NUMBER = 10**15
 MAX_ERRORS = 20
+
+TOO_MANY_VALUES = f"there are more than {MAX_VALUES:,} values, aliases expanded."
+TOO_MANY_NODES = f"the loop has more than {MAX_NODES} nodes, checks and panel clones included."

@@ -1,6 +1,7 @@
 """The linter: what is wrong with a loop whose every value has the right type."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
 
 from nightrail.config.findings import Finding, InvalidConfig
@@ -52,13 +53,13 @@ def _problems(loop: Loop, adapters: Collection[str] | None, root: Path | None) -
         yield from too_large
         return
     yield from agents.problems(loop, adapters)
-    yield from settings.problems(loop)
+    yield from (in_settings := list(settings.problems(loop)))
     yield from keys.problems(loop)
     if miswired := list(wiring.problems(loop)):
         yield from miswired
     else:
         yield from flow.problems(loop, Graph.of(loop))
-    if root is not None:
+    if root is not None and all(problem.rule != "L016" for problem in in_settings):
         from nightrail.config.rules import paths
 
-        yield from paths.problems(loop, root)
+        yield from islice(paths.problems(loop, root), MAX_ERRORS)  # each costs a walk of the project

@@ -38,7 +38,7 @@ def read_plan(reply: str, earlier: str = "") -> tuple[Plan, str]:
     nodes = _as_nodes(top["graph"].value)
     for name, entry in nodes.items():
         _move_expectation(_mapping(entry.value, f"graph.{name}"))
-    loop = build(Mapping(top | {"graph": Entry(Mapping(nodes))}))[0]
+    loop = build(Mapping(top | {"graph": Entry(Mapping(nodes))}), Loop)[0]
     limits = {name: cap for name in limits_of(loop.rails) if (cap := getattr(loop.rails, name))}
     plan = Plan(loop.graph or {}, loop.agents, limits)
     return plan, as_yaml(plan) if edits else reply

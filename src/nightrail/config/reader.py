@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from nightrail.config.findings import quoted, unreadable
-from nightrail.config.limits import CHARACTERS_PER_VALUE, MAX_NESTING, MAX_VALUES
+from nightrail.config.limits import CHARACTERS_PER_VALUE, MAX_NESTING, MAX_VALUES, TOO_MANY_VALUES
 from nightrail.config.scalars import resolve
 from nightrail.config.syntax import events, prepared
 from nightrail.config.tree import Entry, Mapping, Scalar, Sequence, Tree
@@ -51,7 +51,7 @@ class _Reader:
     def grow(self, size: int, event: Any) -> None:
         self.size += size
         if self.size > MAX_VALUES:
-            raise unreadable(f"the config has more than {MAX_VALUES:,} values, aliases expanded.", _line(event))
+            raise unreadable(TOO_MANY_VALUES, _line(event))
 
     def value(self, depth: int) -> Tree:
         before = self.size

@@ -5,9 +5,9 @@ from typing import Any
 from msgspec import inspect
 
 from nightrail.config.descriptions import DESCRIPTIONS
-from nightrail.config.forms import ANCHOR_PREFIX, LOOKS_LIKE_PATH, Number, forms_of, keywords, loop_type, may_be_empty
+from nightrail.config.forms import ANCHOR_PREFIX, LOOKS_LIKE_PATH, Number, forms_of, keywords, may_be_empty, type_of
 from nightrail.config.limits import MAX_NUMBER
-from nightrail.core.loop import Check
+from nightrail.core.loop import Check, Loop
 
 Schema = dict[str, Any]
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}  # `run: true` and `model: 4.10` are read as typed
@@ -17,7 +17,7 @@ def json_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "nightrail config",
-        **_schema(loop_type()),
+        **_schema(type_of(Loop)),
         "patternProperties": {f"^{ANCHOR_PREFIX}": {"description": "Ignored: a home for YAML anchors."}},
     }
 

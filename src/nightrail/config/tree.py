@@ -6,7 +6,7 @@ from collections import abc
 from msgspec import Struct, structs
 
 from nightrail.config.findings import KeyPath, dotted, unreadable
-from nightrail.config.limits import MAX_NESTING
+from nightrail.config.limits import CHARACTERS_PER_VALUE, MAX_NESTING, MAX_VALUES, TOO_MANY_VALUES
 
 
 class Scalar(Struct):
@@ -33,18 +33,28 @@ class Mapping(Struct):
 Tree = Scalar | Sequence | Mapping
 
 
-def tree_of(value: object, path: KeyPath = ()) -> Tree:
-    """The tree of objects built in Python."""
-    if len(path) > MAX_NESTING:
-        raise unreadable(f"{dotted(path[:3])} is nested more than {MAX_NESTING} levels deep.")
-    if isinstance(value, Struct):
-        value = structs.asdict(value)
-    if isinstance(value, abc.Mapping):
-        if not all(isinstance(key, str) for key in value):
-            raise unreadable(f"the keys of {dotted(path) or 'the config'} must be text.")
-        return Mapping({key: Entry(tree_of(item, (*path, key))) for key, item in value.items()})
-    if isinstance(value, list | tuple):
-        return Sequence([tree_of(item, (*path, index)) for index, item in enumerate(value)])
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    return Scalar(value, value if isinstance(value, str) else None)
+def tree_of(value: object) -> Tree:
+    """The tree of objects built in Python. One that is used twice counts twice, as an alias does."""
+    size = 0
+
+    def walk(value: object, path: KeyPath) -> Tree:
+        nonlocal size
+        if isinstance(value, Struct):
+            value = structs.asdict(value)
+            size -= sum(item is None for item in value.values())  # a file would leave these out
+        size += 1 + (len(value) // CHARACTERS_PER_VALUE if isinstance(value, str) else 0)
+        if size > MAX_VALUES:
+            raise unreadable(TOO_MANY_VALUES)
+        if len(path) > MAX_NESTING:
+            raise unreadable(f"{dotted(path[:3])} is nested more than {MAX_NESTING} levels deep.")
+        if isinstance(value, abc.Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise unreadable(f"the keys of {dotted(path) or 'the config'} must be text.")
+            return Mapping({key: Entry(walk(item, (*path, key))) for key, item in value.items()})
+        if isinstance(value, list | tuple):
+            return Sequence([walk(item, (*path, index)) for index, item in enumerate(value)])
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        return Scalar(value, value if isinstance(value, str) else None)
+
+    return walk(value, ())

@@ -1,6 +1,7 @@
 """From a loop's nodes to the steps of one pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Literal
 
@@ -84,15 +85,16 @@ class Graph:
         while ready := sorted(sorter.get_ready(), key=position.__getitem__):
             self.steps.update((name, given[name]) for name in ready)
             sorter.done(*ready)
-        self.ancestors: dict[str, set[str]] = {}
-        self.descendants: dict[str, set[str]] = {name: set() for name in self.steps}
-        for name, step in self.steps.items():
-            self.ancestors[name] = set(step.inputs).union(*(self.ancestors[parent] for parent in step.inputs))
-        self.height = dict.fromkeys(self.steps, 0)  # the longest path that remains after a step
-        for name, step in reversed(self.steps.items()):
+        children: dict[str, list[str]] = {name: [] for name in self.steps}
+        for step in self:
             for parent in step.inputs:
-                self.descendants[parent] |= self.descendants[name] | {name}
-                self.height[parent] = max(self.height[parent], self.height[name] + 1)
+                children[parent].append(step.id)
+        order = {name: index for index, name in enumerate(self.steps)}
+        self.ancestors = _reach({step.id: sorted(step.inputs, key=order.__getitem__, reverse=True) for step in self})
+        self.descendants = _reach(dict(reversed(children.items())))
+        self.height: dict[str, int] = {}  # the longest path that remains after a step
+        for name in reversed(self.steps):
+            self.height[name] = 1 + max(map(self.height.__getitem__, children[name]), default=-1)
         self.writers = {step.id for step in self if step.kind == "writer"}
 
     @classmethod
@@ -143,7 +145,7 @@ class Graph:
         """The planners, their critics, and all that they wait for."""
         return {name for step in self if step.planning for name in self.ancestors[step.id] | {step.id}}
 
-    @property
+    @cached_property
     def generator(self) -> Step | None:
         """The planner that writes a graph."""
         return next((step for step in self if step.node.generates), None)
@@ -168,6 +170,18 @@ class Graph:
     @property
     def pass_phase(self) -> set[str]:
         return {step.id for step in self if not step.planning}
+
+
+def _reach(neighbours: dict[str, list[str]]) -> dict[str, set[str]]:
+    """All that each name leads to. It comes after its neighbours, which are listed nearest first to spare work."""
+    reach: dict[str, set[str]] = {}
+    for name, others in neighbours.items():
+        found = reach[name] = set()
+        for other in others:
+            if other not in found:
+                found |= reach[other]
+                found.add(other)
+    return reach
 
 
 def _clones(name: str, node: Node) -> dict[str, str | None]:

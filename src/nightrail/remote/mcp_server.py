@@ -18,6 +18,7 @@ import msgspec
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 from msgspec import Meta, Struct
 
 from nightrail import __version__
@@ -25,6 +26,7 @@ from nightrail.backlog.decisions import local_actor, require_human
 from nightrail.core.errors import NightrailError
 from nightrail.core.items import DEFAULT_PRIORITY
 from nightrail.journal.encoding import encode
+from nightrail.remote.mcp_input import BoundedInput
 from nightrail.sdk import backlog
 
 MOST_ARGUMENT_CHARS = 30_000  # at four bytes each, they fit in the 128 KiB that Linux allows one argument
@@ -187,7 +189,11 @@ def serve(root: Path) -> None:
     )
 
     async def listen() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        async def refuse(request: int | str | None, message: str) -> None:
+            error = types.ErrorData(code=types.INVALID_REQUEST, message=message)
+            await outgoing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request, error=error)))
+
+        async with stdio_server(BoundedInput(sys.stdin.buffer, refuse)) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(listen())

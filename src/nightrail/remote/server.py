@@ -24,6 +24,7 @@ for _name in ("devices", "backlog", "runs", "streams"):
     importlib.import_module(f"nightrail.remote.api.{_name}")
 
 MOST_CONNECTIONS = 1000
+MOST_HEADER_BYTES = 64 * 1024
 PAGE = Path(__file__).with_name("page")
 
 
@@ -74,6 +75,8 @@ def serve(listener: socket.socket, services: Services, public_url: str | None) -
     config = uvicorn.Config(
         application(services, public_url),
         lifespan="off",
+        http="h11",  # httptools, which uvicorn prefers if it is installed, takes headers of any size
+        h11_max_incomplete_event_size=MOST_HEADER_BYTES,
         ws="none",
         log_level="error",
         proxy_headers=False,

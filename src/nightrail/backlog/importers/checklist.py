@@ -22,6 +22,13 @@ class _Bullet(Struct):
     line: Line
     place: Place
     owner: _Box | None  # its own box, or the nearest around it
+    _inside: Place | None = None
+
+    @property
+    def inside(self) -> Place:
+        """The place of the bullets nested in it."""
+        self._inside = self._inside or self.place.under(self.line.title)
+        return self._inside
 
 
 def drafts(lines: list[Line]) -> Iterator[Draft]:
@@ -45,7 +52,7 @@ def _boxes(lines: list[Line]) -> list[_Box]:
         above = line
         owner = around[-1].owner if around else None
         if line.kind in ("box", "bullet"):
-            place = around[-1].place.under(around[-1].line.title) if around else outline.place
+            place = around[-1].inside if around else outline.place
             if line.kind == "box" and line.title:
                 boxes.append(_Box(line, place, ids.fresh(slug(line.title))))
                 around.append(_Bullet(line, place, boxes[-1]))

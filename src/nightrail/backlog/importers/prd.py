@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from nightrail.backlog.importers.limits import MOST_NAME_CHARS
 from nightrail.backlog.importers.naming import ids_for, key_of, plain, valid_id
 from nightrail.backlog.importers.records import Record, by_field
 from nightrail.backlog.importers.wording import item_text, section
@@ -14,8 +15,10 @@ def drafts(documents: list[Record]) -> Iterator[Draft]:
     document, *others = documents
     if others:
         raise others[0].error("a second document starts here. Import one prd.json at a time.")
-    project = plain(document.text("project") or document.text("name"))
-    branch = document.text("branchName")
+    project, branch = document.text("project") or document.text("name"), document.text("branchName")
+    if max(len(project), len(branch)) > MOST_NAME_CHARS:
+        raise document.error(f"the name of the project or branch is over {MOST_NAME_CHARS:,} characters. Shorten it.")
+    project = plain(project)
     stories = by_field(document.children("userStories"), "id")
     ids = ids_for(stories)
     for name, story in stories.items():

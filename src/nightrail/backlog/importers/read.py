@@ -2,17 +2,14 @@
 
 import sys
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
-
-from msgspec import structs
 
 from nightrail.backlog.importers import beads, checklist, github, looprail, markdown, plan, prd
 from nightrail.backlog.importers.limits import MOST_BYTES, MOST_CHARS_IN_ALL, MOST_LINES, within
 from nightrail.backlog.importers.records import is_json, records_in, tidied
-from nightrail.config.findings import InvalidConfig, quoted, unreadable
-from nightrail.config.load import shown
-from nightrail.core.errors import NightrailError
+from nightrail.config.findings import quoted, unreadable
+from nightrail.config.load import findings_in, require_text
 from nightrail.core.items import MOST_TEXT_CHARS, Draft, title_of
 
 STDIN = Path("-")
@@ -25,25 +22,20 @@ NO_ITEMS = (
 
 def read_drafts(path: Path, root: Path) -> list[Draft]:
     """The items of a backlog file, in its order. The path `-` is standard input."""
-    try:
-        return _collected(_drafts(_text(path), path.suffix.lower(), root))
-    except InvalidConfig as error:
-        name = "standard input" if path == STDIN else shown(path)
-        findings = (structs.replace(finding, file=finding.file or name) for finding in error.findings)
-        raise NightrailError("\n".join(map(str, findings))) from None
+    with findings_in(Path("standard input") if path == STDIN else path):
+        with suppress(MemoryError):
+            return _collected(_drafts(_text(path), path.suffix.lower(), root))
+        raise unreadable("there is not enough memory to read this. Split it, and import each part.")
 
 
 def _text(path: Path) -> str:
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
-        within(len(data), MOST_BYTES, "bytes")
-        text = tidied(data.decode("utf-8-sig"))
     except OSError as error:
         raise unreadable(f"cannot be read: {error.strerror}. Give the path of a backlog file.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise unreadable("this is not UTF-8 text. Save the file as UTF-8.", line) from None
+    within(len(data), MOST_BYTES, "bytes")
+    text = tidied(require_text(data))
     within(text.count("\n"), MOST_LINES, "lines")
     return text
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from nightrail.backlog.importers.limits import MOST_ENTRIES, within
+from nightrail.backlog.importers.limits import MOST_ENTRIES, MOST_JSON_MARKS, within
 from nightrail.config.findings import InvalidConfig, quoted, unreadable
 from nightrail.core.items import DEFAULT_PRIORITY
+from nightrail.core.text import unix_lines
 
 _JSON_START = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+(?:\{|\]\s*+\Z))')
 _NOT_SPACE = re.compile(r"\S")
@@ -75,7 +76,7 @@ class Record(Struct):
 
 def tidied(text: str) -> str:
     """With Unix line ends, and without NULs, which no command line or commit message can hold."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    return unix_lines(text).replace("\0", "")
 
 
 def is_json(text: str) -> bool:
@@ -84,6 +85,7 @@ def is_json(text: str) -> bool:
 
 def records_in(text: str) -> list[Record]:
     """The objects of a JSON document or of JSON Lines, with lists at the top spread out."""
+    within(sum(map(text.count, ",[{")), MOST_JSON_MARKS, "commas and opening brackets")
     records: list[Record] = []
     for value, line in _values(text):
         records += _records(value, line, "") if isinstance(value, list) else [_record(value, line, "")]

@@ -33,6 +33,10 @@ def cycle_in(inputs: dict[str, list[str]]) -> list[str]:
     return []
 
 
+def chain_of(names: list[str]) -> str:
+    return " -> ".join(names if len(names) <= 20 else [*names[:10], "...", *names[-10:]])
+
+
 def node_keys(loop: Loop) -> dict[str, KeyPath]:
     """Where in the config each node comes from."""
     keys: dict[str, KeyPath] = {name: ("graph", name) for name in nodes_of(loop)}

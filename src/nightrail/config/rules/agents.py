@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from nightrail.config.findings import quoted, suggestion
-from nightrail.config.rules import Problem, cycle_in, error, warning
+from nightrail.config.rules import Problem, chain_of, cycle_in, error, warning
 from nightrail.core.loop import Agent, Loop, Permissions
 
 _OWN_COMMAND = ("claude-code", "codex", "aider", "copilot-cli", "gemini", "opencode", "antigravity", "ollama", "mock")
@@ -46,5 +46,5 @@ def _handovers(agents: dict[str, Agent], key: str, one_does: str, several_do: st
             message = f"agent {quoted(name)} {one_does} the unknown agent {quoted(target)}. {advice}"
             yield error("L005", ("agents", name, key), message)
     if cycle := cycle_in({name: [target] for name, target in targets.items()})[::-1]:
-        message = f"these agents {several_do} each other: {' -> '.join(cycle)}. Remove one `{key}`."
+        message = f"these agents {several_do} each other: {chain_of(cycle)}. Remove one `{key}`."
         yield error("L005", ("agents", cycle[0], key), message)

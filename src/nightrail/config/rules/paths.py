@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import filterfalse
 from pathlib import Path
 
 from nightrail.config.files import is_env_file, project_files
@@ -23,8 +24,9 @@ def problems(loop: Loop, root: Path) -> Iterator[Problem]:
         optional = Rails().prod_env_files if key == _ENV_FILES else []
         if patterns == optional and not loop.rails.prod_patterns:
             continue
+        unlisted = cache(partial(_unlisted_env_files, patterns, files))
         for index, pattern in enumerate(patterns):
-            if deeper := _missed_env_file(pattern, key, patterns, files):
+            if deeper := _missed_env_file(pattern, key, unlisted):
                 advice = f"To cover every depth, write {quoted(f'**/{pattern}')}."
                 message = f"{quoted(pattern)} in {dotted(key)} does not match {quoted(deeper)}. {advice}"
                 yield warning("L027", (*key, index), message)
@@ -33,12 +35,15 @@ def problems(loop: Loop, root: Path) -> Iterator[Problem]:
                 yield warning("L026", (*key, index), message)
 
 
-def _missed_env_file(pattern: str, key: KeyPath, patterns: list[str], files: Listing) -> str | None:
+def _unlisted_env_files(patterns: list[str], files: Listing) -> list[str]:
+    return list(filterfalse(Globs(patterns).matches, filter(is_env_file, files())))
+
+
+def _missed_env_file(pattern: str, key: KeyPath, unlisted: Listing) -> str | None:
     if key[0] == "scope" or "/" in pattern or not pattern.startswith(".env"):
         return None
-    same_name, listed = Globs([pattern]), Globs(patterns)
-    env_files = filter(is_env_file, files())
-    return next((path for path in env_files if same_name.matches(Path(path).name) and not listed.matches(path)), None)
+    same_name = Globs([pattern])
+    return next((path for path in unlisted() if same_name.matches(Path(path).name)), None)
 
 
 def _matches(pattern: str, key: KeyPath, root: Path, files: Listing) -> bool:
@@ -56,7 +61,7 @@ def _matches(pattern: str, key: KeyPath, root: Path, files: Listing) -> bool:
 
 
 def _advice(pattern: str, files: Listing) -> str:
-    if re.search(r"\{.*,.*\}|,\s", pattern):
+    if re.search(r"\{[^{,]*+,[^}]*+\}|,\s", pattern):
         return " List each alternative as a glob of its own."
     if "\\" in pattern:
         return ' Separate folders with "/".'

@@ -6,8 +6,8 @@ from itertools import islice
 from msgspec import structs
 
 from nightrail.config.findings import KeyPath, quoted, suggestion
-from nightrail.config.limits import MAX_ERRORS, MAX_NODES, MAX_PANEL
-from nightrail.config.rules import Problem, cycle_in, error, node_keys
+from nightrail.config.limits import MAX_ERRORS, MAX_NODES, MAX_PANEL, TOO_MANY_NODES
+from nightrail.config.rules import Problem, chain_of, cycle_in, error, node_keys
 from nightrail.core.graph import KINDS, check_names, inputs_of, nodes_of
 from nightrail.core.loop import Loop, Node, as_list
 
@@ -31,7 +31,7 @@ def sizes(loop: Loop) -> Iterator[Problem]:
         if not 1 <= _width(node) <= MAX_PANEL:
             yield error("L016", ("graph", name, "panel"), f"panel {quoted(name)} must have 1 to {MAX_PANEL} members.")
     if len(loop.checks) + sum(min(_width(node), MAX_PANEL) for node in nodes.values()) > MAX_NODES:
-        yield error("L016", ("graph",), f"the loop has more than {MAX_NODES} nodes, checks and panel clones included.")
+        yield error("L016", ("graph",), TOO_MANY_NODES)
 
 
 def _names(loop: Loop) -> Iterator[Problem]:
@@ -100,4 +100,4 @@ def _cycles(loop: Loop) -> Iterator[Problem]:
         if set(cycle) & set(check_names(loop)):
             advice = "Each entry of `checks` follows every writer and the entry before it. Use a tester node instead."
         key = (*node_keys(loop)[cycle[0]], "after")
-        yield error("L005", key, f"these nodes wait for each other: {' -> '.join(cycle)}. {advice}")
+        yield error("L005", key, f"these nodes wait for each other: {chain_of(cycle)}. {advice}")
