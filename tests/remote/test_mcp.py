@@ -47,7 +47,9 @@ def connected(p, folder="."):
 
 
 def at_work(p):
-    return [each for each in psutil.process_iter(["cwd"]) if (each.info["cwd"] or "").startswith(str(p.root))]
+    return [
+        each for each in psutil.process_iter(["cwd", "cmdline"]) if (each.info["cwd"] or "").startswith(str(p.root))
+    ]
 
 
 def cleared_afterwards(p):
@@ -126,7 +128,7 @@ def test_a_run_starts_at_once_and_outlives_the_client(p):
         assert mcp.ask("read_status")["status"] == "running"
         assert run_id in mcp.refusal("read_status", runId="no-such-run")
         assert f"error: {mcp.refusal('start_run')}\n" in p.cli("run").stderr
-    assert not any(each.cmdline() == SERVER for each in at_work(p))
+    assert not any(each.info["cmdline"] == SERVER for each in at_work(p))
     (p.out / "go").touch()
     with connected(p) as mcp:
         status = mcp.ended(run_id)

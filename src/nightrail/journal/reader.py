@@ -14,6 +14,7 @@ from nightrail.journal.state import RunState
 
 CHECKPOINT_ABOVE_BYTES = 1 << 20
 BLOCK = 1 << 18
+_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _decoder: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
 
 
@@ -35,6 +36,13 @@ class Checkpoint(msgspec.Struct):
     state: RunState
 
 
+class _Sealed(msgspec.Struct):
+    """A checkpoint with its own checksum: damage that left it valid JSON could change the spend."""
+
+    crc: int
+    checkpoint: msgspec.Raw
+
+
 class Reader:
     """Folds a journal into `state`, and can go on as it grows."""
 
@@ -54,7 +62,7 @@ class Reader:
                     if not self.lines:
                         self._check_format(line)
                     event = _decoder.decode(line)
-                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                except _UNDECODABLE as error:
                     if self.lines and not any(rest.strip(b"\0\r\n ") for rest in file):
                         return
                     raise JournalError(
@@ -88,8 +96,11 @@ class Reader:
 
     def _load_checkpoint(self) -> None:
         try:
-            saved = msgspec.json.decode(_checkpoint_file(self.path).read_bytes(), type=Checkpoint)
-        except (OSError, msgspec.DecodeError):
+            sealed = msgspec.json.decode(_checkpoint_file(self.path).read_bytes(), type=_Sealed)
+            if zlib.crc32(sealed.checkpoint) != sealed.crc:
+                return
+            saved = msgspec.json.decode(sealed.checkpoint, type=Checkpoint)
+        except (OSError, *_UNDECODABLE):
             return
         crc, left = 0, saved.offset
         with self.path.open("rb", buffering=0) as file:
@@ -102,7 +113,7 @@ class Reader:
 def decode_lines(lines: bytes) -> list[AnyEvent]:
     try:
         return _decoder.decode_lines(lines)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except _UNDECODABLE as error:
         raise JournalError(f"the events cannot be read ({error})") from None
 
 
@@ -114,7 +125,7 @@ def last_events(path: Path, most_bytes: int) -> Iterator[AnyEvent]:
         for line in file:
             try:
                 yield _decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except _UNDECODABLE:
                 continue
 
 
@@ -124,4 +135,5 @@ def _checkpoint_file(journal: Path) -> Path:
 
 def save_checkpoint(journal: Path, checkpoint: Checkpoint) -> None:
     with suppress(OSError):  # without it, or with half of it, the next reader is only slower
-        _checkpoint_file(journal).write_bytes(msgspec.json.encode(checkpoint))
+        body = msgspec.json.encode(checkpoint)
+        _checkpoint_file(journal).write_bytes(msgspec.json.encode(_Sealed(zlib.crc32(body), msgspec.Raw(body))))

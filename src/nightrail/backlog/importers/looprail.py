@@ -33,7 +33,9 @@ def drafts(text: str, root: Path) -> Iterator[Draft]:
     for entry in _entries(text):
         goal, name = _field(entry, "goal"), _field(entry, "file")
         if not goal and not name:
-            raise unreadable(f'this entry has neither "goal" nor "file". {_SHAPE}', entry.line)
+            pasted = isinstance(entry, Scalar) and ":\xa0" in (entry.text or "")
+            advice = "A no-break space follows its colon. Type an ordinary one." if pasted else _SHAPE
+            raise unreadable(f'this entry has neither "goal" nor "file". {advice}', entry.line)
         file = located(name) if name else ""
         if file is None:
             raise unreadable(f"the project has no loopfile {quoted(name)}. Give its path from the root.", entry.line)
