@@ -41,6 +41,19 @@ def test_a_failed_turn_is_counted_from_the_rollout(caller):
     assert (reply.fault.kind, reply.usage.estimated_cost_usd) == ("transient", pytest.approx(0.0025))
 
 
+def test_a_subagent_is_counted_once_and_another_session_not_at_all(caller):
+    threads = """
+def log(thread, session, *calls):
+    head = {"type": "session_meta", "payload": {"id": thread, "session_id": session}}
+    used = [{"type": "token_usage_record", "payload": {"thread_id": by, "usage": {"input_tokens": n}}} for by, n in calls]
+    (folder / f"rollout-now-{thread}.jsonl").write_text("".join(json.dumps(each) + "\\n" for each in [head, *used]))
+log("t-2", "t-1", ("t-1", 1000), ("t-2", 200))
+log("t-3", "t-3", ("t-3", 30))
+"""
+    reply = caller.play("codex", [STARTED], f"{ROLLOUT}{threads}emit({completed(1004)})")
+    assert reply.usage.tokens == 1204
+
+
 def test_a_resumed_thread_reports_only_what_is_new(caller):
     first = caller.play("codex", [STARTED, completed(10)])
     assert caller.play("codex", [STARTED, completed(35)], session=first.session).usage.tokens == 25

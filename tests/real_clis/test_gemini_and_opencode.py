@@ -73,9 +73,9 @@ def test_a_stopped_call_is_counted_leaves_nothing_and_resumes(bench, cli):
     bench.need(cli, sandbox="required" if cli is GEMINI else "off")
     script = [cli.shell("echo first-step"), {**cli.shell("touch running; sleep 83"), "text": "VERDICT: pass"}, DONE]
     stopped, resumed = bench.call(cli.agent(permissions="full"), script, {"stop_file": "running"}, {})
-    # opencode reports a step only once its tools have ended.
+    # opencode reports a step only once its tools have ended, so the second is taken to be the first and its answer.
     assert (stopped["text"], stopped["fault"]["kind"]) == ("", "stopped")
-    assert stopped["usage"]["inputTokens"] == (3600 if cli is GEMINI else 1200)
+    assert stopped["usage"]["inputTokens"] == (3600 if cli is GEMINI else 1200 + 1250)
     assert "first-step" in bench.requests[-1]
     assert (resumed["text"], resumed["usage"]["inputTokens"]) == (DONE["text"], 3600)
     assert ["sleep", "83"] not in [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]

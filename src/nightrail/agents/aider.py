@@ -9,8 +9,9 @@ from nightrail.agents.aider_files import ProjectFiles
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.cli import MOST_FAILED_REQUESTS, CliAdapter, CliCall
 from nightrail.agents.cli_state import home, with_state
-from nightrail.agents.lines import JsonLines, Lines
+from nightrail.agents.lines import Lines
 from nightrail.agents.pricing import metered
+from nightrail.agents.records import Records
 from nightrail.agents.reply_text import LIMIT, ReplyText
 from nightrail.agents.side_files import GrowingFile
 from nightrail.core.errors import Fault, FaultKind
@@ -48,7 +49,7 @@ class AiderCall(CliCall):
         self.env |= {"COLUMNS": "100000", "PYTHONUNBUFFERED": "1", "BROWSER": "true"}
         self._files = ProjectFiles(request.cwd)
         self._history, self._history_lines = GrowingFile(request.folder / "llm.log"), Lines(4 * LIMIT)
-        self._events, self._event_lines = GrowingFile(request.folder / "events.jsonl"), JsonLines()
+        self._events = Records(request.folder / "events.jsonl")
         self._stdout = Lines(2000)
         self._model = request.agent.model
         self._reply: ReplyText | None = None  # to the latest request, once it has ended
@@ -56,6 +57,7 @@ class AiderCall(CliCall):
         self._requests = 0
         self._error: Fault | None = None
         self._cut_off = False
+        self._cut_tokens: dict[str, int] = {}  # its own rough count of a call that hit a limit, which it does not log
         self._edited = False
 
     @classmethod
@@ -111,6 +113,8 @@ class AiderCall(CliCall):
                 self._error, self._cut_off = None, False
             elif re.match(r"Model \S+ has hit a token limit", line):
                 self._error, self._cut_off = self.fault("config", line), True
+            elif self._cut_off and (rough := re.match(r"(In|Out)put tokens: ~([\d,]{1,12}) of", line)):
+                self._cut_tokens[rough[1]] = int(rough[2].replace(",", "") or 0)
             elif line.startswith("Applied edit to "):
                 self._edited = True
             elif re.match(r"Only \d+ reflections allowed", line):
@@ -128,14 +132,11 @@ class AiderCall(CliCall):
         for text in self._history.news():
             for line in self._history_lines.feed(text):
                 self._take_history(line)
-        for text in self._events.news():
-            for event in self._event_lines.feed(text):
-                match event:
-                    case {"event": "message_send", "properties": dict(call)}:
-                        sent, received = call.get("prompt_tokens"), call.get("completion_tokens")
-                        self.spend(
-                            self.usage + metered(self._model, input=sent, output=received, cost=call.get("cost"))
-                        )
+        for event in self._events.news():
+            match event:
+                case {"event": "message_send", "properties": dict(call)}:
+                    sent, received = call.get("prompt_tokens"), call.get("completion_tokens")
+                    self.spend(self.usage + metered(self._model, input=sent, output=received, cost=call.get("cost")))
         if self._error and self.failures >= MOST_FAILED_REQUESTS:
             self.abandon(self._error)
 
@@ -157,6 +158,8 @@ class AiderCall(CliCall):
 
     def conclude(self, exit: Exit) -> None:
         self.read("\n")
+        if self._cut_off and (received := self._cut_tokens.get("Out")):  # with no output, the request was refused
+            self.spend(self.usage + metered(self._model, input=self._cut_tokens.get("In"), output=received))
         if self._error and exit.ended_by == "exit" and (self.failures or self._cut_off):
             self.abandon(self._error)
 

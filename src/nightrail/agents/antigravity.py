@@ -35,12 +35,14 @@ class AntigravityCall(JsonCall):
         super().__init__(request, watch)
         self._model = request.agent.model
         self._tally = Tally()
+        self._saw_denial = False
 
     def confine(self, jail: Jail) -> Jail:
         return with_state(jail, home(self.env) / ".gemini/antigravity-cli", _GUARDED)
 
     def argv(self) -> list[str]:
-        argv = ["agy", "--input-format", "stream-json", "--output-format", "stream-json", "--disable-slash-commands"]
+        # Not --disable-slash-commands, with which plan mode has no effect.
+        argv = ["agy", "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += [f"--add-dir={folder}" for folder in self.request.readable if folder.is_dir()]
         permissions = _REVIEW if self.request.read_only else _PRESETS[self.preset]
         return [*argv, *self.model_flags, *permissions, *self.raw_flags]
@@ -48,7 +50,7 @@ class AntigravityCall(JsonCall):
     def stdin(self) -> Path:
         """Plain text on stdin is not read, and an argument cannot hold a long prompt."""
         path = self.request.folder / "message"
-        path.write_text(json.dumps({"event": "user", "message": {"content": printable(self.request.prompt)}}) + "\n")
+        path.write_text(json.dumps({"event": "user", "message": {"content": printable(self.message())}}) + "\n")
         return path
 
     def take(self, event: Event) -> None:
@@ -68,6 +70,7 @@ class AntigravityCall(JsonCall):
             self.say_tool(step.get("tool_name"), tool.get("parameters"))
         error = mapping(tool.get("error") or step.get("error"))
         if re.search(r"(?i)permission check failed|permission denied for", str(error.get("message"))):
+            self._saw_denial = True
             self.deny(tool_use(step.get("tool_name"), tool.get("parameters")))
         if step.get("state") != "ACTIVE":
             request = f"{step.get('conversation_id')} {step.get('step_index')}"
@@ -77,6 +80,9 @@ class AntigravityCall(JsonCall):
     def _take_result(self, result: Event) -> None:
         self._tally.reach({self._priced_as(): _counts(result.get("usage"))})
         self.spend(self._tally.usage)
+        for denial in map(mapping, result.get("denied_actions") or ()):
+            if not self._saw_denial:  # a step may be refused and still be reported as done
+                self.deny(str(denial.get("action")))
         if result.get("status") == "SUCCESS" and not result.get("finished_reason"):
             self.settle(str(result.get("response") or ""))
         else:

@@ -26,6 +26,8 @@ _ERRORS: dict[str, FaultKind] = {
     "rate_limit": "rate_limit",
 }
 _EVERY_TOOL = ("Bash", "Edit", "Write", "NotebookEdit", "Read", "WebFetch", "WebSearch")
+# A hook can write, speak to the model, and run a script that the worker has changed.
+_NO_HOOKS = '{"disableAllHooks": true}'
 _GUARDED = ("settings.json", "settings.local.json", "CLAUDE.md", "*.sh", "*.py", "*.js", "local*")
 _GUARDED_FOLDERS = ("agents/", "commands/", "hooks/", "output-styles/", "plugins/", "rules/", "skills/")
 
@@ -75,7 +77,7 @@ class ClaudeCall(JsonCall):
     def _permission_flags(self) -> list[str]:
         allowed = [f"Read(/{folder}/**)" for folder in self.request.readable]
         if self.request.read_only:
-            mode = ["dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config"]
+            mode = ["dontAsk", "--tools", "Read,Grep,Glob", "--strict-mcp-config", "--settings", _NO_HOOKS]
         elif self.preset != "full":
             mode = ["acceptEdits" if self.preset == "safe" else "auto"]
             commands = [re.sub(r"[\\()]", r"\\\g<0>", command) for command in simple_commands(self.request.checks)]

@@ -22,7 +22,7 @@ from nightrail.workspace.process import Exit, supervise
 MOST_FAILED_REQUESTS = 4  # in a row. The CLIs would go on for minutes; the engine has a fallback.
 # Some obey any Retry-After in silence, and are silent too during the slow call that may follow a short one.
 LONGEST_SILENCE_AFTER_429 = 120.0
-_NO_CREDIT = r"(?i)insufficient_quota|exceeded your current quota|quota exceeded\. check|credit balance is too low"
+_NO_CREDIT = r"(?i)insufficient_quota|exceeded your current quota|quota exceeded\. check|credits? balance is too low"
 _BAD_FLAG = (
     r"(?i)unknown (option|argument)|unexpected argument|unrecognized arguments|invalid (value|choice)|is invalid"
     r"|provided but not defined"

@@ -1,6 +1,8 @@
 """A CLI's own folder in the sandbox: writable for logins and sessions, but not where it is told what to run."""
 
+import os
 import shutil
+import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,8 +53,14 @@ def mirror(folder: Path, stand_in: Path, *, copied: Sequence[str], left_out: Seq
 
 @contextmanager
 def thrown_away(folder: Path) -> Iterator[None]:
-    """A mirror may hold a copy of a login, which must not stay among a run's records."""
-    try:
-        yield
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    """A mirror may hold a copy of a login, which must not stay among a run's records.
+
+    A shell removes it once its input closes, so it goes even if the runner is killed.
+    """
+    sweeper, quiet = ["/bin/sh", "-c", 'read -r _; rm -rf -- "$1"', "sh", str(folder)], subprocess.DEVNULL
+    env = {"PATH": os.confstr("CS_PATH") or os.defpath}
+    with subprocess.Popen(sweeper, env=env, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True):
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -1,17 +1,20 @@
 """OpenAI's Codex CLI."""
 
+import json
 import re
+import tomllib
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.cli import CliAdapter, JsonCall, mapping, succeeds
 from nightrail.agents.cli_state import state_folder, with_state
+from nightrail.agents.codex_rollouts import Rollouts
 from nightrail.agents.error_text import status_kind
-from nightrail.agents.lines import Event, JsonLines
+from nightrail.agents.lines import Event
 from nightrail.agents.pricing import amount, metered
-from nightrail.agents.side_files import GrowingFile
 from nightrail.core.errors import Fault
 from nightrail.core.loop import Agent
 from nightrail.core.usage import Usage
@@ -41,18 +44,14 @@ class CodexCall(JsonCall):
         self._resumed = request.session if isinstance(request.session, Session) else None
         self._id = self._resumed.id if self._resumed else ""
         self._counts = self._resumed.counts if self._resumed else (0.0,) * len(_COUNTS)
-        self._rollout: GrowingFile | None = None
-        self._records = JsonLines()
+        self._rollouts = Rollouts(self._home)
         self._text = ""
-        self._find_rollout(skip_old=True)
 
     @classmethod
     def has_credential(cls, agent: Agent, env: dict[str, str]) -> bool:
         # `codex login status` knows nothing of keys in the environment, or of other providers.
-        with suppress(OSError):
-            config = (state_folder(env, "CODEX_HOME", ".codex") / "config.toml").read_text(errors="replace")
-            if re.search(r"""(?m)^model_provider\s*=\s*["'](?!openai["'])""", config):
-                return True
+        if _settings(state_folder(env, "CODEX_HOME", ".codex")).get("model_provider", "openai") != "openai":
+            return True
         return bool(env.get("CODEX_API_KEY")) or succeeds(["codex", "login", "status"], env)
 
     def confine(self, jail: Jail) -> Jail:
@@ -63,9 +62,17 @@ class CodexCall(JsonCall):
         mode = ["--sandbox", "read-only" if self.request.read_only else writing, "-c", 'approval_policy="never"']
         if self.raw_has(*_SANDBOX_FLAGS):
             mode = []  # codex refuses two
+        mode += self._review_flags() if self.request.read_only else []
         resume = ["resume", self._resumed.id] if self._resumed else []
         flags = [*self.model_flags, *mode, *self.raw_flags]
         return ["codex", "exec", "--json", "--skip-git-repo-check", *flags, *resume, "-"]
+
+    def _review_flags(self) -> list[str]:
+        """Hooks, MCP tools and the commands that a rule allows all run outside codex's read-only sandbox."""
+        names = (json.dumps(name, ensure_ascii=False) for name in mapping(_settings(self._home).get("mcp_servers")))
+        servers = ",".join(f"{name}={{enabled=false}}" for name in names)
+        settings = ("features.hooks=false", "features.apps=false", f"mcp_servers={{{servers}}}")
+        return ["--ignore-rules", *(word for setting in settings for word in ("-c", setting))]
 
     def take(self, event: Event) -> None:
         self.limited = None
@@ -122,29 +129,23 @@ class CodexCall(JsonCall):
         return self.fault("rate_limit" if re.search(r"(?i)rate limit", message) else "transient", message)
 
     def poll(self) -> None:
-        """Only the rollout file shows usage call by call, or at all when the turn fails."""
-        self._find_rollout()
-        for text in self._rollout.news() if self._rollout else ():
-            for record in self._records.feed(text):
-                self._take_record(record)
+        """Only the rollout files show usage call by call, or at all for a subagent or a turn that fails."""
+        for record in self._rollouts.news(self._id):
+            self._take_record(record)
         self.end_long_wait()
 
     def conclude(self, exit: Exit) -> None:
         super().conclude(exit)
         self.poll()
 
-    def _find_rollout(self, skip_old: bool = False) -> None:
-        if self._rollout or not re.fullmatch(r"[\w-]+", self._id):
-            return
-        days = (datetime.now() + timedelta(days=shift) for shift in (0, -1, 1))
-        for day in days:
-            for path in (self._home / "sessions" / f"{day:%Y/%m/%d}").glob(f"rollout-*-{self._id}.jsonl"):
-                self._rollout = GrowingFile(path, path.stat().st_size if skip_old else 0)
-
     def _take_record(self, record: Event) -> None:
         match record:
             case {"type": "token_usage_record", "payload": dict(call)}:
-                self._add(str(call.get("model") or self.request.agent.model), _counts(call.get("usage")))
+                model, counts = str(call.get("model") or self.request.agent.model), _counts(call.get("usage"))
+                if call.get("thread_id", self._id) == self._id:
+                    self._add(model, counts)
+                else:  # a subagent's, which the turn's total leaves out
+                    self.spend(self.usage + _usage(model, counts))
             case {"payload": {"type": "token_count", "rate_limits": {"credits": {"has_credits": True}} as limits}}:
                 windows = [mapping(limits.get(name)) for name in ("primary", "secondary")]
                 ends = [amount(w.get("resets_at")) for w in windows if amount(w.get("used_percent")) >= 100]
@@ -157,15 +158,21 @@ class CodexCall(JsonCall):
 
     def _take_total(self, total: tuple[float, ...]) -> None:
         """Count what the rollout did not show. After a resume, the total is the whole thread's."""
-        earlier = self._resumed.counts if self._resumed else self._counts
+        earlier = self._resumed.counts if self._resumed else _counts(None)
         missed = tuple(max(whole - seen, 0) for whole, seen in zip(total, self._counts, strict=True))
-        only_this_process = not self.usage.tokens and sum(total) <= sum(earlier)
+        only_this_process = self._counts == earlier and sum(total) <= sum(earlier)
         self._add(self.request.agent.model, total if only_this_process else missed)
 
     def _add(self, model: str | None, counts: tuple[float, ...]) -> None:
         self._counts = tuple(old + new for old, new in zip(self._counts, counts, strict=True))
         self.session = Session(self._id, self._counts) if self._id else None
         self.spend(self.usage + _usage(model, counts))
+
+
+def _settings(home: Path) -> Event:
+    with suppress(OSError, ValueError):
+        return tomllib.loads((home / "config.toml").read_text(encoding="utf-8-sig"))
+    return {}
 
 
 def _counts(usage: object) -> tuple[float, ...]:

@@ -1,5 +1,6 @@
 """GitHub Copilot CLI."""
 
+import re
 import uuid
 from contextlib import AbstractContextManager
 from typing import NamedTuple
@@ -10,9 +11,10 @@ from nightrail.agents.base import Request, Watch
 from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, succeeds, tool_use
 from nightrail.agents.cli_state import mirror, state_folder, thrown_away, with_state
 from nightrail.agents.error_text import status_kind
-from nightrail.agents.lines import Event, JsonLines
+from nightrail.agents.lines import Event
 from nightrail.agents.pricing import amount, metered
-from nightrail.agents.side_files import GrowingFile, read_object
+from nightrail.agents.records import Records
+from nightrail.agents.side_files import read_object
 from nightrail.core.errors import Fault, FaultKind
 from nightrail.core.loop import Agent
 from nightrail.workspace.jail import Jail
@@ -25,6 +27,8 @@ _FILE_COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTok
 _NOTHING = (0.0,) * len(_FILE_COUNTS)
 _ERRORS: dict[str, FaultKind] = {"authentication": "auth", "quota": "usage_limit", "rate_limit": "rate_limit"}
 _KEYS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_BASE_URL")
+_CUTS = r"length|max_tokens|content_filter|refusal"
+_LOOKING = "view,grep,rg,glob"  # which of them exist depends on the model
 _PRIVATE = ("*.lock", "*.db", "*.db-*", "logs")  # what it writes on every start
 
 
@@ -48,7 +52,10 @@ class CopilotCall(JsonCall):
         self.session = Session(self._id, self._counts)
         self.env["COPILOT_OTEL_FILE_EXPORTER_PATH"] = str(request.folder / "spans.jsonl")
         self.env["COPILOT_OTEL_EXPORTER_TYPE"] = "file"
-        self._span_file, self._spans = GrowingFile(request.folder / "spans.jsonl"), JsonLines()
+        if request.read_only or self.preset == "safe":  # it would allow every tool, and trust the project's hooks
+            self.env.pop("COPILOT_ALLOW_ALL", None)
+        self._spans = Records(request.folder / "spans.jsonl")
+        self._cut_by: set[str] = set()  # what ended the last model call early
         self._totals = request.folder / "totals.json"
         self._own_home = request.folder / "copilot-home"
         self._tools: dict[str, str] = {}  # those running
@@ -88,7 +95,7 @@ class CopilotCall(JsonCall):
 
     def _permission_flags(self) -> list[str]:
         if self.request.read_only:
-            return ["--deny-tool=write", "--deny-tool=shell", "--disable-builtin-mcps"]
+            return [f"--available-tools={_LOOKING}", "--deny-tool=write", "--deny-tool=shell", "--disable-builtin-mcps"]
         if self.preset != "safe":
             return ["--allow-all" if self.preset == "full" else "--allow-all-tools"]
         # It matches a command by its program, not by its arguments.
@@ -130,17 +137,19 @@ class CopilotCall(JsonCall):
                 self.settle(self._text)
 
     def poll(self) -> None:
-        for text in self._span_file.news():
-            for span in self._spans.feed(text):
-                given = mapping(span.get("attributes"))
-                if span.get("type") == "span" and given.get("gen_ai.operation.name") == "chat":
-                    counts = tuple(amount(given.get(f"gen_ai.usage.{key}")) for key in _SPAN_COUNTS)
-                    self._add(str(given.get("gen_ai.request.model")), counts)
+        for span in self._spans.news():
+            given = mapping(span.get("attributes"))
+            if span.get("type") == "span" and given.get("gen_ai.operation.name") == "chat":
+                counts = tuple(amount(given.get(f"gen_ai.usage.{key}")) for key in _SPAN_COUNTS)
+                self._add(str(given.get("gen_ai.request.model")), counts)
+                self._cut_by = set(re.findall(_CUTS, str(given.get("gen_ai.response.finish_reasons"))))
 
     def conclude(self, exit: Exit) -> None:
         super().conclude(exit)
         if exit == Exit(0, "exit") and self._text and not self._error:
             self.settle(self._text)  # in autopilot, the last message calls a tool
+        if self._cut_by and exit == Exit(0, "exit") and not self._error:  # its events tell of a success
+            self.settle(self.fault("transient", f"the answer was cut short ({', '.join(sorted(self._cut_by))})"))
         # The spans run a call behind. The totals are the whole session's, and are missing after a kill.
         models = mapping(read_object(self._totals).get("modelMetrics"))
         totals = {

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from nightrail.agents.cli import mapping
 from nightrail.agents.cli_state import mirror, state_folder
-from nightrail.agents.lines import Event, JsonLines
-from nightrail.agents.side_files import GrowingFile, commented_object
+from nightrail.agents.lines import Event
+from nightrail.agents.records import Records
+from nightrail.agents.side_files import commented_object
 from nightrail.config.files import text_of
 
 _PRIVATE = ("tmp", "history", "projects.json*", "*.lock")
@@ -46,12 +47,11 @@ class Chats:
 
     def __init__(self, sessions: Path) -> None:
         self._sessions = sessions
-        self._files: dict[Path, tuple[GrowingFile, JsonLines]] = {}
+        self._files: dict[Path, Records] = {}
 
     def news(self) -> Iterator[Event]:
         with suppress(OSError):
             for path in (*self._sessions.glob("*/chats/*.jsonl"), *self._sessions.glob("*/chats/*/*.jsonl")):
-                self._files.setdefault(path, (GrowingFile(path), JsonLines()))
-        for file, lines in self._files.values():
-            for text in file.news():
-                yield from lines.feed(text)
+                self._files.setdefault(path, Records(path))
+        for records in self._files.values():
+            yield from records.news()

@@ -14,7 +14,7 @@ from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands,
 from nightrail.agents.cli_state import home, state_folder, with_state
 from nightrail.agents.error_text import error_kind
 from nightrail.agents.lines import Event, Lines
-from nightrail.agents.pricing import amount, metered
+from nightrail.agents.pricing import CHARS_PER_TOKEN, amount, metered
 from nightrail.agents.reply_text import ReplyText
 from nightrail.agents.side_files import commented_object
 from nightrail.config.files import text_of
@@ -51,6 +51,8 @@ class OpencodeCall(JsonCall):
         self._text = ReplyText()  # of the last step
         self._answered = False  # whether that step asked for no tool
         self._loop_ended = False
+        self._in_step = False
+        self._context = len(request.prompt) / CHARS_PER_TOKEN, 0.0  # the least that the next step sends, and its cache
         self._error: Event | None = None
 
     def confine(self, jail: Jail) -> Jail:
@@ -118,6 +120,7 @@ class OpencodeCall(JsonCall):
             case "step_start":
                 self.failures, self.limited, self._error = 0, None, None
                 self._text, self._answered = ReplyText(), False
+                self._in_step = True
             case "text" if not part.get("synthetic"):
                 self._text.add(f"{part.get('text') or ''}\n")
                 self.say_line(str(part.get("text") or ""))
@@ -146,6 +149,7 @@ class OpencodeCall(JsonCall):
         received = amount(tokens.get("output")) + amount(tokens.get("reasoning"))
         step = metered(self._model, input=sent, cached=read, cache_written=written, output=received, cost=cost)
         self.spend(self.usage + step)
+        self._in_step, self._context = False, (sent + received, read + written)
 
     def read_stderr(self, text: str) -> None:
         for line in self._log.feed(text):
@@ -180,6 +184,9 @@ class OpencodeCall(JsonCall):
     def conclude(self, exit: Exit) -> None:
         self.read_stderr("\n")
         super().conclude(exit)
+        if self._in_step and exit.ended_by != "exit":  # it is billed, but reported only when its tools have ended
+            sent, cached = self._context
+            self.spend(self.usage + metered(self._model, input=sent, cached=cached, output=0))
         if self._error is not None:
             self.settle(None)
             self.suspect(self._failure())
