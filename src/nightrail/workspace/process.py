@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import resource
 import selectors
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ Sink = Callable[[bytes], None]
 POLL_SECONDS = 0.05
 CHUNK_BYTES = 1 << 16
 LARGEST_PIPE_BYTES = 1 << 20
+OPEN_FILES = 4096
 
 
 class Exit(Struct, frozen=True):
@@ -54,6 +56,7 @@ def supervise(
     """
     if not cwd.is_dir():
         raise NightrailError(f"Cannot run a command in {cwd}: there is no such folder.")
+    _allow_open_files()
     with ExitStack() as ours:
         sinks: dict[int, Sink] = {}
         with ExitStack() as theirs:
@@ -79,6 +82,14 @@ def supervise(
             # One read takes all that a pipe holds, and never waits for an outsider who was handed its other end.
             _relay(reader, sink, LARGEST_PIPE_BYTES)
     return Exit(code, ended_by)
+
+
+def _allow_open_files() -> None:
+    """A round holds about eight, and macOS starts with a limit of 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < OPEN_FILES else OPEN_FILES, hard))
 
 
 def _widen(pipe: int) -> None:
