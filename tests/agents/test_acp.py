@@ -128,4 +128,4 @@ def test_a_command_that_cannot_work_is_named_by_a_call_and_by_doctor(caller, com
 
 def test_without_the_extra_the_adapter_loads_and_names_it():
     code = "import sys; sys.modules['acp'] = None; from nightrail.agents.acp import ADAPTER, Agent; print(ADAPTER.login_fault(Agent(adapter='acp')))"
-    assert "nightrail[acp]" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert ".[acp]" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -104,7 +104,7 @@ def test_a_call_that_is_ended_keeps_its_spend(caller, ending, kind):
 @pytest.mark.parametrize(
     "spoil",
     [
-        *(f"""echo '{{"costUsd": {bad}}}' > $f""" for bad in ("0.1", "-3", "NaN", "1e999", '"9"', "true", "9" * 400)),
+        *(f"""echo '{{"costUsd": {bad}}}' > $f""" for bad in ("0.1", "-3", "NaN", "1e999", '"nan"', "true", "9" * 400)),
         *("echo '[' > $f", "rm $f", "rm $f; mkfifo $f", "rm $f; mkdir $f"),
     ],
     ids=range(11),
@@ -117,6 +117,17 @@ def test_spend_never_falls(caller, spoil):
     report = """f=$NIGHTRAIL_USAGE; echo '{"costUsd": 0.5, "inputTokens": 7}' > $f"""
     reply = caller.shell(f"{report}; until [ -f seen ]; do sleep .02; done; {spoil}", stop=go_on)
     assert reply.usage == Usage(input_tokens=7, cost_usd=0.5)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_usage_is_read_as_other_programs_write_it(caller, encoding):
+    (caller.cwd / "usage").write_text('{"costUsd": "0.25", "inputTokens": "many"}', encoding)
+    assert (caller.shell("cp usage $NIGHTRAIL_USAGE").usage, caller.watch.text) == (Usage(cost_usd=0.25), "")
+
+
+def test_usage_that_cannot_be_read_is_warned_of(caller):
+    assert caller.shell("echo '{cost: 1}' > $NIGHTRAIL_USAGE; echo done").text == "done"
+    assert "no spend was counted" in caller.watch.text
 
 
 def test_tokens_without_dollars_are_priced_or_marked_unpriced(caller):

@@ -11,6 +11,7 @@ from nightrail.agents.cli import CliAdapter
 from nightrail.agents.placeholders import placeholders
 from nightrail.agents.registry import get_adapter
 from nightrail.core.errors import Fault
+from nightrail.core.extras import how_to_install
 from nightrail.core.loop import Agent
 from nightrail.workspace.places import find_program
 
@@ -47,7 +48,7 @@ class AcpAdapter:
 
 def _unusable(agent: Agent) -> str | None:
     if not find_spec("acp"):
-        return "the acp adapter needs a package. Run `pip install 'nightrail[acp]'`."
+        return f"the acp adapter needs a package. {how_to_install('acp')}"
     if not (agent.command or "").strip():
         return "an acp agent has nothing to start. Give it a `command`, such as `gemini --acp`."
     if placeholders(agent.command or "") - {"model"}:

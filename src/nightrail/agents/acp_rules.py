@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nightrail.agents.cli import mapping, simple_commands
+from nightrail.agents.cli import mapping, mappings, simple_commands
 from nightrail.agents.lines import Event
 from nightrail.core.loop import Preset
 
@@ -30,9 +30,9 @@ def is_granted(tool: Event, *, preset: Preset | None, cwd: Path, checks: tuple[s
 def _places(tool: Event) -> list[object]:
     """`locations` is optional, so a diff or the tool's own input may be all that names the file."""
     given = mapping(tool.get("rawInput"))
-    listed = [*(tool.get("locations") or ()), *(tool.get("content") or ())]
+    listed = mappings(tool.get("locations")) + mappings(tool.get("content"))
     return [
-        *(mapping(each).get("path") for each in listed),
+        *(each.get("path") for each in listed),
         *(given[key] for key in given if key.lower().endswith("path")),
     ]
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from nightrail.agents.base import Request, Watch
-from nightrail.agents.cli import CliAdapter, JsonCall, mapping, tool_use
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, mappings, tool_use
 from nightrail.agents.cli_state import home, with_state
 from nightrail.agents.error_text import error_kind
 from nightrail.agents.lines import Event
@@ -80,7 +80,7 @@ class AntigravityCall(JsonCall):
     def _take_result(self, result: Event) -> None:
         self._tally.reach({self._priced_as(): _counts(result.get("usage"))})
         self.spend(self._tally.usage)
-        for denial in map(mapping, result.get("denied_actions") or ()):
+        for denial in mappings(result.get("denied_actions")):
             if not self._saw_denial:  # a step may be refused and still be reported as done
                 self.deny(str(denial.get("action")))
         if result.get("status") == "SUCCESS" and not result.get("finished_reason"):

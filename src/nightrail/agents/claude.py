@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nightrail.agents.base import Request, Watch
 from nightrail.agents.claude_meter import ClaudeMeter
-from nightrail.agents.cli import CliAdapter, JsonCall, mapping, simple_commands, succeeds, tool_use
+from nightrail.agents.cli import CliAdapter, JsonCall, mapping, mappings, simple_commands, succeeds, tool_use
 from nightrail.agents.cli_state import state_folder, with_state
 from nightrail.agents.error_text import status_kind
 from nightrail.agents.lines import Event
@@ -157,7 +157,7 @@ class ClaudeCall(JsonCall):
     def _take_result(self, event: Event) -> None:
         self._meter.result(event)
         self.spend(self._meter.total)
-        for denial in map(mapping, event.get("permission_denials") or ()):
+        for denial in mappings(event.get("permission_denials")):
             self.deny(tool_use(denial.get("tool_name"), denial.get("tool_input")))
         subtype, text = event.get("subtype"), str(event.get("result") or "")
         if not event.get("is_error") and subtype == "success" and not self._error:

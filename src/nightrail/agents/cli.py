@@ -192,6 +192,10 @@ def mapping(value: object) -> Event:
     return value if isinstance(value, dict) else {}
 
 
+def mappings(value: object) -> list[Event]:
+    return list(map(mapping, value)) if isinstance(value, list) else []
+
+
 def simple_commands(checks: tuple[str, ...]) -> list[str]:
     """The commands of which the checks are made. The CLIs ask permission for each one by itself."""
     parts = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|[^;&|\n])+"""

@@ -1,6 +1,8 @@
 """Any command as an agent."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from nightrail.agents.base import Reply, Request, Watch
@@ -37,12 +39,23 @@ class UsageFile:
 
     def read(self) -> Usage:
         figures = read_object(self.path)
-        highest = {key: max(old, amount(figures.get(key))) for key, old in self._highest.items()}
+        highest = {key: max(old, _figure(figures.get(key))) for key, old in self._highest.items()}
         if highest != self._highest:
             self._highest = highest
             sent, received, cost = highest.values()
             self._usage = metered(self._model, input=sent, output=received, cost=cost)
         return self._usage
+
+    def is_unreadable(self) -> bool:
+        names_a_figure = any(key in read_object(self.path) for key in self._highest)
+        return not names_a_figure and self._usage == NO_USAGE and os.path.lexists(self.path)
+
+
+def _figure(value: object) -> float:
+    """`jq --arg` puts a number in quotes."""
+    with suppress(ValueError):
+        return amount(float(value) if isinstance(value, str) else value)
+    return 0.0
 
 
 def leftover_usage(folder: Path, model: str | None) -> Usage | None:
@@ -84,6 +97,8 @@ class ShellCall(Call):
         self.spend(self._usage_file.read())
 
     def conclude(self, exit: Exit) -> None:
+        if self._usage_file.is_unreadable():
+            self.say("\nwarning: NIGHTRAIL_USAGE holds no JSON with costUsd or tokens, so no spend was counted\n")
         if exit.ended_by == "exit" and exit.code == 0:
             self.settle(self._stdout.text())
 

@@ -30,7 +30,8 @@ def commented_object(text: str) -> dict[str, Any]:
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    return json_object(_read(path, 0).decode(errors="replace"))
+    content = _read(path, 0)
+    return json_object(content.decode(json.detect_encoding(content), "replace"))
 
 
 class GrowingFile:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from nightrail.core.errors import NightrailError
+from nightrail.core.extras import how_to_install
 from nightrail.push.message import Push, Undelivered
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def service_at(url: str) -> "Apprise":
     try:
         from apprise import Apprise, AppriseAsset
     except ImportError:
-        raise NightrailError(f"{scheme}:// needs apprise. Install it: pip install 'nightrail[apprise]'") from None
+        raise NightrailError(f"{scheme}:// needs apprise. {how_to_install('apprise')}") from None
     asset = AppriseAsset(async_mode=False)
     asset.http_redirects = False
     # One service. `add` would split the text into several URLs, of which only the first was looked at.
