@@ -48,7 +48,7 @@ def test_a_second_service_cannot_ride_in_a_url():
 def test_only_apprises_urls_need_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     assert check(" https://[::1]:8443/ntfy/topic/ ").push == "https://[::1]:8443/ntfy/topic/"
-    with pytest.raises(NightrailError, match=r"nightrail\[apprise\]"):
+    with pytest.raises(NightrailError, match=r"\.\[apprise\]"):
         check("json://127.0.0.1")
 
 
