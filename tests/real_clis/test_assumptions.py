@@ -84,3 +84,18 @@ def test_an_answer_that_was_cut_short_is_counted_and_is_no_reply(bench, cli, end
     (reply,) = bench.call(cli.agent(), [{"text": "VERDICT: pass\nBut then", "ends": ends}], REVIEW)
     assert (reply["text"], reply["usage"]["estimatedCostUsd"] > 0) == ("", True)
     assert "cut short" in reply["fault"]["message"] or "token limit" in reply["fault"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("cli", "status", "message", "kind"),
+    [
+        (CLAUDE, 400, "You have reached your specified API usage limits.", "usage_limit"),
+        (AIDER, 402, "Insufficient credits", "auth"),
+    ],
+    ids=["claude", "aider"],
+)
+def test_an_account_that_can_pay_no_more_is_not_tried_again(bench, cli, status, message, kind):
+    bench.need(cli)
+    body = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+    (reply,) = bench.call(cli.agent(), [{"status": status, "body": body}])
+    assert reply["fault"]["kind"] == kind

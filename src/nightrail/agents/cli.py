@@ -22,7 +22,11 @@ from nightrail.workspace.process import Exit, supervise
 MOST_FAILED_REQUESTS = 4  # in a row. The CLIs would go on for minutes; the engine has a fallback.
 # Some obey any Retry-After in silence, and are silent too during the slow call that may follow a short one.
 LONGEST_SILENCE_AFTER_429 = 120.0
-_NO_CREDIT = r"(?i)insufficient_quota|exceeded your current quota|quota exceeded\. check|credits? balance is too low"
+_NO_CREDIT = (
+    r"(?i)insufficient[_ ](quota|credits)|exceeded your current quota|quota exceeded\. check"
+    r"|credits? balance is too low"
+)
+_SPEND_LIMIT = r"reached your specified (workspace )?API usage limits"  # Anthropic's, which comes as a plain 400
 _BAD_FLAG = (
     r"(?i)unknown (option|argument)|unexpected argument|unrecognized arguments|invalid (value|choice)|is invalid"
     r"|provided but not defined"
@@ -101,6 +105,7 @@ class CliCall(Call):
     def fault(self, kind: FaultKind, message: str, resets_at: float | None = None) -> Fault:
         """A fault from the CLI's own error text, with the cure where there is one."""
         kind = "auth" if re.search(_NO_CREDIT, message) else kind
+        kind = "usage_limit" if re.search(_SPEND_LIMIT, message) else kind
         cures = {
             "auth": f" {self.login}, or add credit to the account.",
             "config": " Check the agent's `model`, `permissions` and `env`.",
