@@ -33,3 +33,11 @@ def test_a_grant_opens_one_path_under_every_rail_but_never_the_config():
     changes = [Change(path, "modified") for path in ("db/a", "db/b", "nightrail.yaml")]
     assert policy.forbidden_in(changes) == list(policy.out_of_scope(changes)) == ["db/b", "nightrail.yaml"]
     assert list(policy.protected_in(changes)) == ["db/b"]
+
+
+@pytest.mark.parametrize(("typed", "stored"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_an_accent_matches_however_it_is_stored(typed, stored):
+    for pattern in f"donn{typed}es/", f"*{typed}es/*.sql", "donn?es":
+        assert Globs([pattern]).matches(f"donn{stored}es/a.sql")
+    assert Globs([f"donn{typed}es/"]).names(f"donn{stored}es")
+    assert not Globs([f"donn{typed}es/"]).matches("donnees/a.sql")

@@ -30,7 +30,6 @@ STATED = {
     "Nodes": config.MAX_NODES,
     "Members": config.MAX_PANEL,
     "Characters in a glob": config.MAX_GLOB_CHARS,
-    "`*`": config.MAX_STARS,
     "The size of a number": config.MAX_NUMBER,
     "`repeat`": config.MAX_REPEATS,
     "Errors": config.MAX_ERRORS,
@@ -83,8 +82,6 @@ CONFIGS = {
     "checks": ("checks:\n" + "- x\n" * 45_000, "500 nodes"),
     "panels": ("graph:\n" + "".join(f"  n{n}: {{role: critic, panel: 50}}\n" for n in range(11)), "500 nodes"),
     "long glob": (protecting("a" + "/*" * 200_000), "1,000 characters"),
-    "stars": (protecting("*[a-z]" * 20), '6 of "*"'),
-    "globstars": (protecting("**/a/" * 20), '6 of "**"'),
 }
 IMPORTS = {
     "objects": (lambda: "[" + "{}," * 5_000_000 + "{}]", "4,000,000 commas"),
@@ -120,6 +117,12 @@ def test_many_rails_and_a_long_parent_are_not_multiplied(bare):
     assert capped(bare, "import", "todo.md") == (0, "Added 3,000 items.\n")
 
 
+def test_globs_that_invite_backtracking_are_matched_at_once(bare):
+    bare.write({"nightrail.yaml": protecting("*a" * 30 + "b", "**/a/" * 30 + "b"), "a" * 90: "", "a/" * 90 + "c": ""})
+    code, said = capped(bare, "lint")
+    assert (code, said.count("matches no file")) == (0, 2)
+
+
 def test_a_loop_built_in_python_has_the_same_limits():
     shared = ["x"]
     for _ in range(15):
@@ -138,7 +141,7 @@ def test_a_loop_built_in_python_has_the_same_limits():
     ("nodes", "cause"),
     [
         ("".join(f"  n{n}: {{role: executor, agent: worker, panel: 50}}\n" for n in range(10)), "500 nodes"),
-        (f"  a: {{role: tester, run: x, when: '{'*a' * 7}'}}", "in one name"),
+        (f"  a: {{role: tester, run: x, when: '{'*a' * 501}'}}", "1,000 characters"),
         ("".join(f"  {line}\n" for line in bomb("[%s]").splitlines()), "50,000 values"),
     ],
     ids=["nodes", "glob", "aliases"],

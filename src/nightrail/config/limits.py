@@ -7,7 +7,6 @@ MAX_NESTING = 20
 MAX_NODES = 500  # checks and panel clones included
 MAX_PANEL = 50
 MAX_GLOB_CHARS = 1000
-MAX_STARS = 6  # in one name of a glob, and `**` in all of it: each may multiply the time that a match takes
 MAX_REPEATS = 1000  # of a bench file
 MAX_NUMBER = 10**15
 MAX_ERRORS = 20

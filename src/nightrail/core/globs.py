@@ -1,6 +1,7 @@
 """The one dialect of path patterns: in rails, scope, `when` and `carry`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 WILDCARD = re.compile(r"[*?\[]")
@@ -23,7 +24,7 @@ class Globs:
     def __init__(self, patterns: Iterable[str], *, ignore_case: bool = False) -> None:
         self.patterns = list(patterns)
         self._ignore_case = ignore_case
-        cleaned = [normalise(pattern) or "**" for pattern in self.patterns]
+        cleaned = [_composed(normalise(pattern)) or "**" for pattern in self.patterns]
         self._literals = {self._fold(pattern) for pattern in cleaned}
         self._wild = _compile([pattern for pattern in cleaned if WILDCARD.search(pattern)], ignore_case)
         # `src/*` means the files in src, so only a pattern written as a folder's name reaches further down.
@@ -43,6 +44,7 @@ class Globs:
     def matches(self, path: str) -> bool:
         if path.startswith("../"):
             return False
+        path = _composed(path)
         if self._wild and self._wild.match(path):
             return True
         return any(
@@ -52,6 +54,7 @@ class Globs:
 
     def names(self, path: str) -> bool:
         """Whether a pattern picks out this very file or folder, rather than all that some folder holds."""
+        path = _composed(path)
         return self._fold(path) in self._stems or bool(self._wild_stems and self._wild_stems.match(path))
 
     @property
@@ -62,6 +65,11 @@ class Globs:
 
     def _fold(self, path: str) -> str:
         return path.casefold() if self._ignore_case else path
+
+
+def _composed(text: str) -> str:
+    """Finder stores an accent as a character of its own, and a keyboard types it as part of its letter."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _compile(patterns: list[str], ignore_case: bool) -> re.Pattern[str] | None:

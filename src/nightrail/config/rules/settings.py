@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nightrail.config.findings import dotted, quoted
-from nightrail.config.limits import MAX_GLOB_CHARS, MAX_STARS
+from nightrail.config.limits import MAX_GLOB_CHARS
 from nightrail.config.rules import Problem, error, node_keys, path_rails, warning
 from nightrail.core.graph import nodes_of
 from nightrail.core.loop import DEFAULT_MAX_COST_USD, DEFAULT_MAX_ITERATIONS, Loop, Tally, as_list
@@ -33,19 +33,11 @@ def _globs(loop: Loop) -> Iterator[Problem]:
         for index, pattern in enumerate(patterns):
             if not pattern.strip():
                 yield error("L025", (*key, index), f"{dotted(key)} holds an empty path. Remove it.")
-            elif excess := _excess(pattern):
-                yield error("L016", (*key, index), f"{quoted(pattern)} in {dotted(key)} has {excess}. Simplify it.")
+            elif len(pattern) > MAX_GLOB_CHARS:
+                message = f"{quoted(pattern)} in {dotted(key)} is over {MAX_GLOB_CHARS:,} characters. Shorten it."
+                yield error("L016", (*key, index), message)
             elif pattern.startswith("!"):
                 message = (
                     f'{quoted(pattern)} in {dotted(key)} excludes nothing: "!" is an ordinary character in a glob.'
                 )
                 yield warning("L026", (*key, index), message)
-
-
-def _excess(pattern: str) -> str:
-    if len(pattern) > MAX_GLOB_CHARS:
-        return f"more than {MAX_GLOB_CHARS:,} characters"
-    names = pattern.split("/")
-    if names.count("**") > MAX_STARS:
-        return f'more than {MAX_STARS} of "**"'
-    return f'more than {MAX_STARS} of "*" in one name' if max(name.count("*") for name in names) > MAX_STARS else ""

@@ -232,6 +232,8 @@ def read_spend(
     catalog, since = services_of(request).catalog, time.time() - days * 86400
     totals: dict[tuple[str, str, str, str], AgentSpend] = {}
     for known in filter(None, map(catalog.about, catalog.runs(project))):
+        if known.stamp[1] < since * 1e9:
+            break  # it was last written to before then, as were all that follow, which need not be read
         began = known.summary.started_at / 1000
         if known.summary.kind != "night" and began >= since:  # a night's rounds are runs of their own
             day = time.strftime("%Y-%m-%d", time.localtime(began))

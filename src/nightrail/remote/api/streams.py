@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 from sse_starlette import EventSourceResponse
@@ -78,6 +78,7 @@ class Tail:
         """The next messages, or None if there is no whole new line."""
         try:
             with self.journal.open("rb") as file:
+                self._skip(file)
                 file.seek(self._offset)
                 lines = [line for line in file.readlines(BATCH_BYTES) if line.endswith(b"\n")]
         except FileNotFoundError:
@@ -86,3 +87,12 @@ class Tail:
         self._offset, self._seq, self.is_near_the_end = self._offset + size, self._seq + len(lines), size < BATCH_BYTES
         messages = (b"id: %d\ndata: %b\n" % (seq, line) for seq, line in enumerate(lines, first) if seq > self.after)
         return b"".join(messages) if lines else None
+
+    def _skip(self, file: BinaryIO) -> None:
+        """Pass over the blocks that the client has had, without splitting them into lines."""
+        file.seek(self._offset)
+        while self._seq < self.after:
+            block = file.read(BATCH_BYTES)
+            if not 0 < (lines := block.count(b"\n")) <= self.after - self._seq:
+                return
+            self._offset, self._seq = file.tell() - len(block) + block.rindex(b"\n") + 1, self._seq + lines
