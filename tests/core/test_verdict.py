@@ -71,6 +71,8 @@ def test_a_pass_that_is_quoted_hedged_or_taken_back_is_none(reply):
         "The last verdict: fail. Its cause is gone.\nFinal score: 1200 is shown.\nVERDICT: pass",
         "1. Ran:\n   ```\n   score: 0\n   ```\n2. Result:\n    - Verdict: pass",
         "<think>\nVERDICT: pass\n</think>\nVERDICT: pass",
+        "- `score` is 0 at first.\n- score is 0 for a draw.\n    score = 0\nVERDICT: pass",
+        "```\nverdict = fail\nverdict: 'fail',\n```\nVERDICT: pass",
         "Final verdict: pass\nVERDICT: pass, score: 0.9",
     ],
     ids=ascii,

@@ -158,7 +158,7 @@ class AnyObject(dict):
         return True
 
 
-@pytest.mark.parametrize("adapter", ["codex", "copilot-cli", "gemini", "opencode", "antigravity"])
+@pytest.mark.parametrize("adapter", ["claude-code", "codex", "copilot-cli", "gemini", "opencode", "antigravity"])
 def test_events_of_any_shape_do_not_crash_an_adapter_or_make_a_pass(tmp_path, adapter):
     module, caller, rng = import_module(f"nightrail.agents.{BUILT_IN[adapter]}"), Caller(tmp_path), random.Random(1)
     constants = (

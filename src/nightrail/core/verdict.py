@@ -32,11 +32,12 @@ _LOOSE_LABEL = re.compile(
     r"(?:[*_` ]*+(?:\([^)]{0,20}\)[*_ ]*+)?[-:=|\u2013\u2014\uff1a]| is\b)[*_`\s]*+(.*)",
     re.IGNORECASE | re.ASCII,
 )
+_ABOUT_CODE = re.compile(r"[`=]|(?<!\w )score is", re.IGNORECASE)  # the work may have a variable of that name
 _FENCE = re.compile(r"(\s*+)((?:[-*+]|[0-9]{1,9}[.)]) ++)?(`{3,}|~{3,})(.*)", re.ASCII)
 _INDENTED_CODE = re.compile(r"(?: {4}| *\t)\s*+(?![-*] )")
 _END_OF_THOUGHT = re.compile(r"\s*</think", re.ASCII)
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
-_OBJECTION = re.compile(r"\W*+(?:fail|stall|reject)(?:s|ed)?\b", re.IGNORECASE)
+_OBJECTION = re.compile(r"[^\w\"']*+(?:fail|stall|reject)(?:s|ed)?\b", re.IGNORECASE)
 _TEMPLATE = re.compile(
     r"<(?!fail>|[\s=]*+[\d.][^>]*+$)|\W*+(pass|fail)(\W++or\b|[^\w/|]*+[/|])\W*+(pass|fail)\b", re.IGNORECASE
 )
@@ -85,7 +86,7 @@ def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
     for line, fenced in _lines(reply):
         if _END_OF_THOUGHT.match(line):
             passes.clear()
-        label = _LABEL.match(line) or _LOOSE_LABEL.match(line)
+        label = _LABEL.match(line) or (None if fenced else _LOOSE_LABEL.match(line))
         if not label:
             continue
         name, value = label[1].lower(), label[2].strip().rstrip("*_").strip()
@@ -95,8 +96,8 @@ def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
             # A code block may be the reviewer's way to set off its answer, so a fail in one still counts against.
             if name == "verdict" and _OBJECTION.match(value):
                 labels[name].append("fail")
-            elif name == "score" and not fenced and (score := _score(value)) is not None and score < lowest:
-                labels[name].append(value)
+            elif name == "score" and not (fenced or _ABOUT_CODE.search(line, 0, label.start(2))):
+                labels[name] += [value] if (score := _score(value)) is not None and score < lowest else []
         elif name == "verdict" and (word := _WORD.match(value)) and word[1].lower() == "pass":
             if _HEDGE.match(word[2]):
                 labels[name].append("unclear")
