@@ -17,7 +17,7 @@ from sample import NIGHTRAIL, PASS, spends
 
 from nightrail.cli.fitting import fitted
 from nightrail.cli.main import COMMANDS
-from nightrail.cli.text import dollars
+from nightrail.cli.text import badge, dollars
 
 VERSIONED = {".gitignore": "_version.py\n", "_version.py": "", "Makefile": "test:\n\tcat _version.py\n"}
 
@@ -45,10 +45,11 @@ def test_the_help_has_every_command_with_a_whole_sentence_and_a_typo_gets_the_ne
 @given(st.lists(st.text("ab-/", min_size=1, max_size=20), min_size=1), st.integers(0, 8), st.integers(32, 100))
 def test_fitting_keeps_every_word_and_the_command_whole(words, indent, width):
     command = "nightrail answer item 'two  spaces, and enough words to be wider than the terminal is at its narrowest'"
-    line = f"{' ' * indent}{' '.join(words)}: {command}"
-    *prose, last = fitted(line, width).split("\n")
+    line = f"{' ' * indent}{badge('fail')} {' '.join(words)}: {command}"
+    *prose, last = click.unstyle(fitted(line, width)).split("\n")
     assert last.endswith(command) and all(len(row) <= width for row in prose)
-    assert " ".join([*prose, last]).split() == line.split()
+    assert " ".join([*prose, last]).split() == click.unstyle(line).split()
+    assert click.unstyle(fitted(line, width)) == fitted(click.unstyle(line), width)
 
 
 def test_a_narrow_terminal_gets_whole_words_and_a_pipe_whole_lines(bare):

@@ -37,6 +37,11 @@ def _rows(line: str, width: int) -> Iterator[str]:
     if not words.strip():
         yield line
         return
-    yield from textwrap.wrap(words, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    colours = len(words[:width]) - len(click.unstyle(words[:width]))  # they take no room in the first row
+    first, *others = textwrap.wrap(
+        words, width + colours, subsequent_indent=" " * colours + indent, break_long_words=False, break_on_hyphens=False
+    )
+    yield first
+    yield from (row[colours:] for row in others)
     if command:
         yield f"{indent}  {command}"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nightrail.cli.fitting import show
+from nightrail.cli.templates import list_templates
 from nightrail.cli.text import plain
 from nightrail.config.templates import DEFAULT_TEMPLATE, SPEC_TEMPLATE, TEMPLATES, Template
 from nightrail.core.errors import ConfigError
@@ -109,7 +110,8 @@ def _answer(asks: bool, question: str, default: str) -> str:
 def _template(asks: bool) -> str:
     if not asks:
         return DEFAULT_TEMPLATE
-    return str(click.prompt("Template", type=click.Choice(list(TEMPLATES)), default=DEFAULT_TEMPLATE))
+    list_templates()
+    return str(click.prompt("Template", DEFAULT_TEMPLATE, type=click.Choice(list(TEMPLATES)), show_choices=False))
 
 
 def _agents(asks: bool, agent: str | None, reviewer: str | None) -> tuple[Agent, Agent]:

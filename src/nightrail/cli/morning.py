@@ -10,6 +10,7 @@ import click
 from nightrail.backlog import inbox
 from nightrail.backlog.items import Items
 from nightrail.cli.text import colour_of, cost_rows, count, dollars, duration, money, on, one_line, plain
+from nightrail.core.events import RoundEnded
 from nightrail.journal.result import Result
 from nightrail.journal.state import RunState
 from nightrail.sdk.backlog import backlog_at
@@ -37,9 +38,13 @@ def _row(each: inbox.Waiting) -> Row:
     if each.kind == "exemption":
         return Row(f"{item}: {each.text}", tuple(_command(verb, item, each.path or "") for verb in ("grant", "deny")))
     if each.kind == "question":
-        return Row(f"{item} asks: {each.text}", (_command("answer", item, "..."),))
+        return Row(f"{item} asks: {each.text}", (_command("answer", item, "YOUR ANSWER"),))
     if each.kind == "approval":
-        commands = _command("diff", each.run_id or ""), _command("approve", item), _command("reject", item, "...")
+        commands = (
+            _command("diff", each.run_id or ""),
+            _command("approve", item),
+            _command("reject", item, "WHAT TO CHANGE"),
+        )
         first, *more = each.text.splitlines() or [""]
         return Row(f"{item} needs an approval: {first}", commands, tuple(more))
     return Row(
@@ -56,6 +61,11 @@ def _way_on(root: str, result: Result) -> str:
     return "Go on with the backlog:" if any_ready else "No item is ready. Settle what waits for you, and then:"
 
 
+def _ways_to_look(discarded: RoundEnded, *, is_last: bool) -> tuple[str, ...]:
+    verbs = ("diff",) if discarded.abort_code else ("status", "diff") if is_last else ()  # `status` has the output
+    return tuple(_command(verb, discarded.run_id) for verb in verbs)
+
+
 def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
     rounds, branch = state.rounds, state.loop.backlog.branch
     landed = [Row(f"{each.commit[:10]}  {each.item}{on(each.worker)}: {each.title}") for each in rounds if each.commit]
@@ -63,7 +73,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
     discarded = [
         Row(
             f"{each.item}, round {each.round}{on(each.worker)}: {each.reason}",
-            (_command("diff", each.run_id),) if each is last[each.item] or each.abort_code else (),
+            _ways_to_look(each, is_last=each is last[each.item]),
         )
         for each in rounds
         if each.outcome == "discarded" and not each.kept

@@ -14,7 +14,13 @@ def command(as_json: bool) -> None:
 
     if as_json:
         print_json([{"name": name, "description": template.summary} for name, template in TEMPLATES.items()])
-        return
+    else:
+        list_templates()
+
+
+def list_templates() -> None:
+    from nightrail.config.templates import TEMPLATES
+
     width = max(map(len, TEMPLATES))
     for name, template in TEMPLATES.items():
         show(f"{name:{width}}  {template.summary}")
