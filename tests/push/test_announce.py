@@ -7,6 +7,7 @@ from backlog.nights import BLOCKED, RAILED, SCHEMA, add
 from push.phones import drained, pair, published, quiet_now, trouble
 from sample import NIGHTRAIL, spends, until, wait_for
 
+from nightrail.backlog.crew import ThisMachine
 from nightrail.backlog.night import Limits
 from nightrail.backlog.work import work
 from nightrail.engine.context import Hooks
@@ -77,7 +78,7 @@ def test_the_periodic_report_goes_to_those_who_want_it(home, listen):
 
     project = open_project(None, None)
     hooks = announcing(home.root, Hooks(on_event=on_event))
-    state = work(project.loop, home.root, project.origin, Limits(report_seconds=0.3), hooks)
+    state = work(project.loop, home.root, project.origin, Limits(report_seconds=0.3), hooks, ThisMachine())
     drained()
     assert set(wants.titles[:-1]) == {"repo: the night so far"} and "0 committed" in wants.requests[0].body
     assert wants.titles[-1:] == other.titles == ["repo: the night is over"]
