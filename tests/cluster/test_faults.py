@@ -1,12 +1,13 @@
 """Whatever dies, each item lands once, each call is counted, and no agent is left running."""
 
 import signal
+import time
 
 import psutil
 import pytest
 from backlog.nights import BRANCH, OWN_FILE, add, item, landed, outcomes, work
 from cluster.fleet import IMPATIENT, free_port, patched
-from sample import PASS, spends, until, wait_for
+from sample import FAIL, PASS, spends, until, wait_for
 
 
 def agents(p):
@@ -18,11 +19,12 @@ def agents(p):
     ]
 
 
-def held_at_the_review(p, fleet, then=PASS):
+def held_at_the_review(p, fleet, then=PASS, code=""):
     """One item, whose first review waits for $OUT/go. The writer's work has been reported by then."""
     review = f"{spends(0.25)} [ $n = 1 ] && {{ touch $OUT/in; {until('$OUT/go')} }}; {then}"
-    p.setup({"worker": spends(1) + "echo $WORKER > a", "prover": review}, checks=[{"run": "true"}])
-    fleet.program = patched(IMPATIENT)
+    worker = p.agent("worker", spends(1) + "echo $WORKER > a", env={"API_KEY": "no-worker-has-1"})
+    p.setup({"worker": worker, "prover": review}, checks=[{"run": "true"}])
+    fleet.program = patched(f"{IMPATIENT}\n{code}")
     first = fleet.worker("first")
     add(p, "a")
     night = fleet.start_night()
@@ -146,3 +148,28 @@ def test_no_worker_or_one_of_another_version(p, fleet):
     night = fleet.work()
     assert [each["worker"] for each in night["rounds"]] == ["new"]
     assert [each["code"] for each in p.events("alert", night["journal"])] == ["worker-version"]
+
+
+def test_a_review_added_while_the_coordinator_was_down_is_made(p, fleet):
+    _, night = held_at_the_review(p, fleet)
+    night.kill()
+    night.wait()
+    p.amend(lambda config: config.update(backlog={"max_attempts": 1}, rails={"max_iterations": 1}))
+    p.amend(lambda config: config["agents"].update(prover=p.agent("strict", FAIL)))
+    night = fleet.start_night()
+    wait_for(lambda: "on first" in fleet.said("night"))
+    (p.out / "go").touch()
+    assert (night.wait(30), landed(p), p.calls("worker", "strict")) == (2, [], (1, 1))
+
+
+def test_no_call_begins_while_the_coordinator_is_down(p, fleet):
+    _, night = held_at_the_review(
+        p, fleet, then=FAIL, code="import nightrail.cluster.attempt as a; a.PATIENCE_SECONDS = 1"
+    )
+    night.kill()
+    time.sleep(2)
+    (p.out / "go").touch()
+    wait_for(lambda: "left for later" in fleet.said("first"))
+    assert (p.calls("worker", "prover"), agents(p)) == ((1, 1), [])
+    p.agent("prover", PASS)
+    assert (outcomes(fleet.work()), p.calls("worker", "prover")) == ([("a", "committed")], (2, 2))

@@ -206,3 +206,45 @@ def test_a_running_round_shows_and_stops_like_a_local_one(p, fleet):
     assert (night.wait(20), item(p, "a")["attempts"]) == (2, 0)
     assert outcomes(fleet.work()) == [("a", "committed")]
     assert p.git("show", f"{BRANCH}:kept") == "begun\nbegun\n"
+
+
+def test_a_check_that_is_red_only_on_a_worker_spends_nothing(p, fleet):
+    p.simple(OWN_FILE, run='[ -z "$WORKER" ]')
+    fleet.worker("odd")
+    add(p, "a", "b")
+    assert fleet.work()["reason"].startswith('on odd: the check "unit" is red here')
+    assert (p.calls("worker"), [each["attempts"] for each in p.json("items")]) == (0, [0, 0])
+
+
+def test_an_items_own_loop_cannot_read_the_projects_hidden_tests(p, fleet):
+    script = "(cat exam/t.sh; git show HEAD:exam/t.sh) > seen; echo '#!/bin/sh' > new.sh; chmod +x new.sh"
+    own = {"agents": {"worker": p.agent("own", script)}, "checks": ["./new.sh"]}
+    files = {"exam/t.sh": "true # the answer\n", "own.yaml": json.dumps(own)}
+    p.setup({"worker": OWN_FILE}, checks=[{"run": "sh exam/t.sh", "hidden": "exam"}], files=files)
+    fleet.worker("one")
+    p.json("add", "Task a", "--id", "a", "--file", "own.yaml")
+    add(p, "b")
+    assert (outcomes(fleet.work()), p.git("show", f"{BRANCH}:seen")) == ([("a", "committed"), ("b", "committed")], "")
+
+
+def test_what_the_config_does_not_commit_is_not_sent(p, fleet):
+    agent = p.agent("worker", 'echo "$PLACE" > a', env={"PLACE": "behind-the-shed"})
+    run = "DB=postgres://me:hunter2-hunter2@db/x true"
+    p.setup(
+        {"worker": agent},
+        checks=[{"run": run}],
+        files={".gitignore": "nightrail.yaml\n.env\n", ".env": "API_KEY=key-of-mine-1"},
+    )
+    first = fleet.worker("one")
+    p.json("add", "Find why key-of-mine-1 is refused", "--id", "a")
+    assert "a URL with a password" in fleet.work()["rounds"][0]["reason"]
+    p.amend(lambda config: config.update(checks=["true"]))
+    assert "the value of PLACE" in fleet.work()["rounds"][0]["reason"]
+    first.terminate()
+    first.wait()
+    fleet.worker("two", PLACE="here")
+    assert (outcomes(fleet.work()), p.git("show", f"{BRANCH}:a")) == ([("a", "committed")], "here\n")
+    history = fleet.history()
+    assert [each for each in (b"hunter2", b"behind-the-shed", b"key-of-mine", b"is refused") if each in history] == [
+        b"is refused"
+    ]

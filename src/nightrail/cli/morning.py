@@ -79,7 +79,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
         if each.outcome == "discarded" and not each.kept
     ]
     kept = [
-        Row(f"{each.item}{on(each.worker)}: {each.reason}")
+        Row(f"{each.item}: {each.reason}")
         for each in last.values()
         if each.kept and each.outcome == "discarded"
     ]

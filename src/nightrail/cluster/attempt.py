@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,24 +11,26 @@ from msgspec.structs import replace
 
 from nightrail.backlog.rounds import RoundRequest, play
 from nightrail.cluster import packs
+from nightrail.cluster.allowance import Allowance
 from nightrail.cluster.calls import Calls
 from nightrail.cluster.censor import Censor, Leak
 from nightrail.cluster.clone import Clone
 from nightrail.cluster.messages import Errand, Receipt, Report, Stretch
-from nightrail.core.errors import NightrailError
-from nightrail.core.events import AnyEvent, Cause
+from nightrail.core.errors import ConfigError, NightrailError
+from nightrail.core.events import AnyEvent, Cause, NodeEnded, RunResumed, RunStarted
 from nightrail.core.router import Ending
-from nightrail.core.usage import Usage
 from nightrail.engine.context import Hooks, Stop, approve_all
 from nightrail.engine.pinned import Pinned, with_env
 from nightrail.engine.recovery import cut_off_calls
 from nightrail.engine.session import config_paths
-from nightrail.engine.wallet import purse_of
+from nightrail.journal.encoding import encode
 from nightrail.journal.home import JOURNAL, make_private
-from nightrail.journal.reader import Reader
+from nightrail.journal.reader import Reader, decode_lines
+from nightrail.journal.state import RunState
 from nightrail.workspace.files import remove, replace_with
 
 OWED = "owed.json"  # in an attempt's folder, until the server has its last report
+REPORT_SECONDS, PATIENCE_SECONDS = 1, 30
 
 
 class Owed(Struct):
@@ -45,9 +48,9 @@ class Attempt:
         self.folder = make_private(clone.area / "runs" / self.lease)
         self._report = Report(errand.request.run_id, self.lease, assignment.worker, [])
         replace_with(self.folder / OWED, json.encode(Owed(desk, self._report)))
-        self._purse, self._open_paths = purse_of(errand.allowance or 1), errand.open_paths
-        if errand.allowance <= 0:
-            self._empty_purse()
+        self._purse, self._open_paths = Allowance(errand.allowance), errand.open_paths
+        self._finished_in_report = 0
+        self._state: RunState | None = None
         self._censor: Censor | None = None
         self._fault: tuple[Cause, str] | None = None
         self._lock = threading.Lock()
@@ -57,10 +60,10 @@ class Attempt:
         self._known_trees = {errand.request.tree, *packs.trees_in(errand.journal)}
 
     def play(self, seat: int) -> None:
-        errand, clone = self.errand, self.clone
-        request, slot = self._request(), clone.pool[seat]
+        errand, clone, slot = self.errand, self.clone, self.clone.pool[seat]
         hooks = Hooks(
             approve=approve_all if errand.approve_all else None,
+            on_state=self._see,
             on_event=self._hear,
             stop=self.stop,
             purse=self._purse,
@@ -68,29 +71,34 @@ class Attempt:
             deadline=errand.deadline,
         )
         try:
-            ready = clone.workshop_for(errand, request, clone.receive(errand), slot, hooks)
-            if isinstance(ready, Ending):
-                self.ending = ready
-                self._fault = None if ready.cause == "signal" else ("auth", ready.reason)
+            request = self._request()
+            self._censor = Censor(clone.store, request.loop, clone.receive(errand))
+            workshop = clone.workshop_for(errand, request, slot, hooks)
+            if isinstance(workshop, Ending):  # no item could be played here
+                self._give_up(Ending("auth", workshop.reason))
                 return
-            workshop, self._censor = ready
-            if errand.journal:
-                replace_with(self.folder / JOURNAL, errand.journal)
-                Pinned({}, config_paths(clone.store.root, request.origin), workshop.store.excludes, None).save(
-                    self.folder
-                )
+            self._restore_journal(request)
             ended = play(request, workshop, slot, hooks).ended
             self.ending = Ending(ended.cause, ended.reason)
         except (NightrailError, OSError) as error:
-            if not self.stop.reason:
-                self.ending = Ending("config", self._censor.blanked(str(error)) if self._censor else str(error))
-                self._fault = self._fault or ("config", self.ending.reason)
+            self._give_up(Ending("config", str(error)))
         if self.ending.cause == "error":
             remove(clone.pool.forget(seat))  # it holds something that cannot be snapshotted
+
+    def _give_up(self, ending: Ending) -> None:
+        if not self.stop.reason:
+            self.ending = ending
+            self._fault = ending.cause, self._censor.blanked(ending.reason) if self._censor else ending.reason
 
     def _request(self) -> RoundRequest:
         """The request as this machine would have made it."""
         request, root, withheld = self.errand.request, self.clone.store.root, self.errand.withheld
+        for name, keys in withheld.items():
+            for key in (key for key, needed in keys.items() if needed and key not in os.environ):
+                raise ConfigError(
+                    f'the value of {key} in the `env` of agent "{name}" is not committed, so it was not sent. '
+                    "Commit it, or set that variable for the worker"
+                )
         env = {
             name: agent.env | {key: os.environ[key] for key in withheld[name] if key in os.environ}
             for name, agent in request.loop.agents.items()
@@ -100,18 +108,48 @@ class Attempt:
         origin = replace(request.origin, config=config, guarded=guarded)
         return replace(request, run_id=self.lease, loop=with_env(request.loop, env), origin=origin)
 
+    def _restore_journal(self, request: RoundRequest) -> None:
+        """A login that this worker lacks is taken out, or its agent would seem redefined and be called again."""
+        if not self.errand.journal:
+            return
+        lacking = {(name, key) for name, keys in self.errand.withheld.items() for key in keys if key not in os.environ}
+        lines = []
+        for event in decode_lines(self.errand.journal):
+            if isinstance(event, RunStarted | RunResumed):
+                env = {
+                    name: {key: "" for key in agent.env if (name, key) not in lacking}
+                    for name, agent in event.loop.agents.items()
+                }
+                event = replace(event, loop=with_env(event.loop, env))
+            lines.append(encode(event) + b"\n")
+        replace_with(self.folder / JOURNAL, b"".join(lines))
+        store = self.clone.store
+        Pinned({}, config_paths(store.root, request.origin), store.excludes, None).save(self.folder)
+
+    def _see(self, state: RunState) -> None:
+        self._state = state
+
     def _hear(self, event: AnyEvent) -> None:
         with self._lock:
             self._unsent.append(event)
             self._calls.apply(event)
+            self._purse.unreported += isinstance(event, NodeEnded) and event.call is not None
 
     @property
-    def has_news(self) -> bool:
-        return bool(self._unsent)
+    def should_report(self) -> bool:
+        purse, quiet = self._purse, time.monotonic() - self._purse.heard
+        if purse.wants_word:
+            return bool(purse.unreported) or quiet > REPORT_SECONDS / 4
+        return bool(self._unsent) and quiet > REPORT_SECONDS
+
+    def is_forsaken(self) -> bool:
+        """Whether it has nothing to do but wait for a coordinator that does not answer."""
+        return self._purse.waited > PATIENCE_SECONDS and not (self._state and self._state.spend.open)
 
     def report(self, *, last: bool = False) -> Report:
         with self._lock:
             events, self._unsent, calls = self._unsent, [], list(self._calls.values())
+            self._finished_in_report = self._purse.unreported
         if events and self._censor and not self._fault:
             try:
                 journal = self._censor.journal(events)
@@ -130,11 +168,10 @@ class Attempt:
         self._open_paths = receipt.open_paths
         if receipt.lost:
             self.stop("the round has passed to another attempt")
-        elif receipt.spent:
-            self._empty_purse()
-
-    def _empty_purse(self) -> None:
-        self._purse.charge(Usage(cost_usd=max(self.errand.allowance, 1)))
+            return
+        with self._lock:
+            self._purse.unreported -= self._finished_in_report
+        self._purse.renew(receipt, sum(call.usage.dollars for call in report.calls))
 
     @property
     def is_concluded(self) -> bool:

@@ -17,7 +17,9 @@ from nightrail.cluster.errands import errand_for, lease_of
 from nightrail.cluster.messages import Begin, Errand, Receipt, Report
 from nightrail.cluster.replica import Replica, Ticket
 from nightrail.core import events as ev
+from nightrail.core.budget import USEFUL_SHARE_USD
 from nightrail.core.errors import NightrailError
+from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
 from nightrail.core.usage import NO_USAGE, Usage
 from nightrail.engine.context import Hooks
@@ -27,6 +29,7 @@ from nightrail.engine.wallet import Wallet
 from nightrail.journal.reader import decode_lines
 from nightrail.workspace.store import Store
 
+ROUND = "a round"  # to a wallet, it is one call of one agent
 FOUND_FAULTY = ("rail", "error")  # ends that are the work's fault. With any other, it is kept
 
 
@@ -34,6 +37,7 @@ class Sitting(Struct):
     """A round that this night is waiting for, and the share of the budget that is held for it."""
 
     request: RoundRequest
+    project: Loop | None  # where the request has an item's own loop
     hooks: Hooks
     wallet: Wallet
     share: float
@@ -41,6 +45,10 @@ class Sitting(Struct):
     wake: Callable[[], object]
     used: Usage = NO_USAGE
     ended: ev.RunEnded | None = None
+
+    @property
+    def left(self) -> float:
+        return max(0, self.share - self.used.dollars)
 
 
 class Case:
@@ -73,7 +81,8 @@ class Case:
             replica, ticket, sitting = self.replica, self.replica.ticket, self.sitting
             if not (sitting and ticket and ticket.workflow == begin.workflow and ticket.attempt <= begin.attempt):
                 return None
-            replica.issue(replace(ticket, attempt=begin.attempt, lease=lease_of(begin), worker=begin.worker))
+            started = replace(ticket.started, loop=redacted(sitting.request.loop))
+            replica.issue(Ticket(ticket.workflow, started, begin.attempt, lease_of(begin), begin.worker, ticket.late))
             self.place(begin.worker)
             if ticket.lease not in ("", lease_of(begin)):
                 self._alert(
@@ -81,8 +90,9 @@ class Case:
                 )
             errand = partial(errand_for, begin, sitting.request, replica.events(), self.store, sitting.censor)
             try:
-                allowance = 0 if sitting.wallet.exhausted() else sitting.share - sitting.used.dollars
-                return errand(sitting.hooks, night=self.record.folder.name, allowance=allowance)
+                return errand(
+                    sitting.hooks, project=sitting.project, night=self.record.folder.name, allowance=sitting.left
+                )
             except NightrailError as error:
                 self.close(Ending("rail" if isinstance(error, Leak) else "config", f"for {begin.worker}: {error}"))
                 return None
@@ -106,8 +116,10 @@ class Case:
                     self.close(None)
             if not (sitting := self.sitting):
                 return Receipt(open_paths=ticket.started.assignment.granted)
-            spent = sitting.wallet.exhausted() is not None or sitting.used.dollars > sitting.share
-            return Receipt(spent=spent, open_paths=tuple(sitting.hooks.still_granted()))
+            if sitting.left < USEFUL_SHARE_USD and not report.last:
+                sitting.share, sitting.used = sitting.wallet.take_anew(0, ROUND, sitting.used), NO_USAGE
+            spent, paths = sitting.wallet.exhausted() is not None, tuple(sitting.hooks.still_granted())
+            return Receipt(spent=spent, left=sitting.left, open_paths=paths)
 
     def close(self, ending: Ending | None) -> None:
         """Take the round back from the workers, and end its journal if an `ending` is given."""
@@ -170,6 +182,8 @@ class Case:
             return replace(ticket.started, **keep, assignment=assignment)
         if not (self.replica.state or event.seq > 1):
             raise NightrailError("it does not begin")
+        if isinstance(event, ev.RunResumed):
+            return replace(event, loop=ticket.started.loop, assignment=replace(event.assignment, item=self.item))
         return replace(event, log=None) if isinstance(event, ev.NodeEnded) else event
 
     def _show(self, events: Iterable[ev.AnyEvent]) -> None:

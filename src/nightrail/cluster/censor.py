@@ -12,23 +12,21 @@ from typing import Any
 import msgspec
 
 from nightrail.cluster import packs
-from nightrail.core.errors import NightrailError
+from nightrail.core.errors import ConfigError, NightrailError
 from nightrail.core.events import AnyEvent
 from nightrail.core.interlocks import searchable
-from nightrail.engine.workshop import Workshop
+from nightrail.core.loop import Loop
+from nightrail.core.secrets import PROVIDERS_TOKEN, SHORTEST, TOKEN_LIKE, looks_random, secrets_in
 from nightrail.journal.encoding import encode
 from nightrail.workspace.files import files_at
-from nightrail.workspace.furniture import DEPENDENCIES
+from nightrail.workspace.folder import list_ignored
+from nightrail.workspace.furniture import DEPENDENCIES, carried_by
+from nightrail.workspace.store import Store
 
 BLANK = "[withheld]"
-SHORTEST = 8
 MOST_FILE_BYTES, MOST_FILES = 100_000, 200  # of the carried files whose lines are blanked
 PROSE = {"reply", "evidence", "gaps", "gap", "message", "reason", "text", "question", "note", "void", "briefing"}
-SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|DSN|(^|_)PAT($|_)", re.IGNORECASE)
 ASSIGNMENT = re.compile(r"""(?m)^\W*(?:export\s+)?([\w.-]+)["']?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))""")
-URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# The CLIs keep their logins in files that nightrail does not read.
-LOGIN = re.compile(r"\b(?:sk-|gh[pousr]_|github_pat_|ya29\.|AIza|eyJ[\w-]{8,200}\.eyJ)[\w.-]{20,}")
 
 
 class Leak(NightrailError):
@@ -36,34 +34,31 @@ class Leak(NightrailError):
 
 
 class Censor:
-    def __init__(self, workshop: Workshop, committed: str) -> None:
+    def __init__(self, store: Store, loop: Loop, committed: str) -> None:
         """`committed` is the tree of a commit."""
-        self._git, self._committed = workshop.store.git, committed
+        self._git, self._committed = store.git, committed
         self._public: dict[str, bool] = {}
         self._secrets: dict[str, str] = {}  # and where each is from
         self._files: dict[bytes, str] = {}
         private: set[str] = set()
         for name, value in os.environ.items():
             self._learn(name, value, f"the variable {name}")
-        for agent in workshop.loop.agents.values():
+        for agent in loop.agents.values():
             private.update(agent.env.values())
             for name, value in agent.env.items():
                 self._learn(name, value, f"an agent's {name}")
-        for path, content in _carried(workshop):
+        for path, content in _carried(store, loop):
             text = searchable(content)
             self._files[content] = path
             private.update(line.strip() for line in text.splitlines())
             for name, *values in ASSIGNMENT.findall(text):
                 private.add(value := "".join(values))
-                self._learn(name, value, f"{name} of {path}")
+                self._learn("SECRET" if looks_random(value) else name, value, f"{name} of {path}")
         private.update(self._secrets)
         self._private = sorted((each for each in private if len(each) >= SHORTEST), key=len, reverse=True)
 
     def _learn(self, name: str, value: str, source: str) -> None:
-        named = [value] if SECRET_NAME.search(name) and not value.startswith("/") else []
-        for each in (*named, *URL_PASSWORD.findall(value)):
-            if len(each) >= SHORTEST and not (each.isalpha() and len(each) < 2 * SHORTEST):  # "postgres" is a word too
-                self._secrets[each] = source
+        self._secrets |= dict.fromkeys(secrets_in(name, value), source)
 
     def is_public(self, value: str) -> bool:
         """Whether the commit holds each of its lines."""
@@ -73,44 +68,59 @@ class Censor:
             self._public[value] = all(self._git.run(*search, stdin=line, ok=(0, 1)) for line in lines)
         return self._public[value]
 
-    def may_send(self, name: str, value: str) -> bool:
-        """Of an agent's `env`. A login is each worker's own, even one that is committed."""
-        return not (SECRET_NAME.search(name) or URL_PASSWORD.search(value)) and self.is_public(value)
+    def without_secrets(self, text: str) -> str:
+        """For text whose meaning matters: only credentials are blanked."""
+        found = [*filter(text.__contains__, self._secrets), *secrets_in("", text), *PROVIDERS_TOKEN.findall(text)]
+        for value in sorted(found, key=len, reverse=True):
+            text = text if self.is_public(value) else text.replace(value, BLANK)
+        return text
 
     def blanked(self, text: str) -> str:
+        """For output, which may also quote ignored files."""
         for value in self._private:
             if value in text and (value in self._secrets or not self.is_public(value)):
                 text = text.replace(value, BLANK)
-        return LOGIN.sub(BLANK, text).encode(errors="replace").decode()
+        return TOKEN_LIKE.sub(BLANK, self.without_secrets(text)).encode(errors="replace").decode()
 
     def journal(self, events: Iterable[AnyEvent]) -> bytes:
-        lines = b"".join(encode(self._walk(msgspec.to_builtins(event), False)) + b"\n" for event in events)
-        self._refuse(lines, "its journal")
-        return lines
+        return b"".join(encode(self._walk(msgspec.to_builtins(event), False)) + b"\n" for event in events)
 
     def _walk(self, value: Any, is_prose: bool) -> Any:
-        if isinstance(value, dict):  # the keys of a loop are names, which may be any word
-            return {key: each if key == "loop" else self._walk(each, key in PROSE) for key, each in value.items()}
+        if isinstance(value, dict):
+            return {key: self._walk(each, key in PROSE) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return [self._walk(each, is_prose) for each in value]
-        return self.blanked(value) if is_prose and isinstance(value, str) else value
+        if isinstance(value, str):
+            return self.blanked(value) if is_prose else self.without_secrets(value)
+        return value
+
+    def refuse_in_config(self, config: bytes) -> None:
+        if self.without_secrets(text := config.decode()) != text:
+            raise ConfigError(
+                "the config holds a credential that is not committed, such as a URL with a password, so it was not "
+                "sent. Have it read a variable instead"
+            )
 
     def snapshots(self, wanted: Iterable[str], had: Iterable[str]) -> bytes:
         objects = packs.missing(self._git, wanted, had)
         for content in packs.contents(self._git, objects) if objects else ():
             if len(content) >= SHORTEST and content in self._files and not self.is_public(os.fsdecode(content)):
                 raise Leak(f"the work holds a copy of the ignored file {self._files[content]}, so it was not sent")
-            self._refuse(content, "the work")
+            self._refuse(content)
         return packs.pack(self._git, objects)
 
-    def _refuse(self, content: bytes, what: str) -> None:
+    def _refuse(self, content: bytes) -> None:
         for value, source in self._secrets.items():
             if os.fsencode(value) in content and not self.is_public(value):
-                raise Leak(f"{what} holds the value of {source}, so it was not sent")
+                raise Leak(f"the work holds the value of {source}, so it was not sent")
+        for token in PROVIDERS_TOKEN.findall(content.decode("latin-1")):
+            if not self.is_public(token):
+                raise Leak(f'the work holds what looks like a login ("{token[:7]}..."), so it was not sent')
 
 
-def _carried(workshop: Workshop) -> Iterator[tuple[str, bytes]]:
-    root, carried = workshop.store.root, workshop.supplies.copied
+def _carried(store: Store, loop: Loop) -> Iterator[tuple[str, bytes]]:
+    assert store.repository
+    root, carried = store.root, carried_by(loop.workspace, store.root, list_ignored(store.repository.git, store))
     paths = [path for entry in carried if not re.search(DEPENDENCIES, entry) for path in files_at(root, entry)]
     for path in sorted(paths, key=lambda path: path.count("/"))[:MOST_FILES]:
         if (root / path).is_file() and (root / path).stat().st_size <= MOST_FILE_BYTES:

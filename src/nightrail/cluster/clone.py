@@ -2,17 +2,19 @@
 
 import os
 import threading
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import json
 
 from nightrail.backlog.preflight import preflight
 from nightrail.backlog.rounds import RoundRequest
 from nightrail.cluster import packs
-from nightrail.cluster.censor import Censor
 from nightrail.cluster.messages import Errand, Holdings, Job
-from nightrail.core.errors import NightrailError
+from nightrail.core.errors import ConfigError, NightrailError
 from nightrail.core.graph import nodes_of
+from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
 from nightrail.engine.workshop import Workshop
@@ -36,6 +38,12 @@ def top_for(job: Job, cwd: Path, home: Path) -> Path:
     return home / "clones" / job.desk
 
 
+class _Night(NamedTuple):
+    name: str
+    workshop: Workshop
+    was_red: bool
+
+
 class Clone:
     def __init__(self, top: Path, prefix: str, home: Path, private: list[Path]) -> None:
         """`private` are paths that agents must not read."""
@@ -54,7 +62,7 @@ class Clone:
         self.store.open()
         self._own_excludes, self.pool = self.store.excludes, Pool(self.store, self.area / "slots")
         self._lock = threading.Lock()
-        self._nights: dict[tuple[str, str | None], tuple[Workshop, Censor]] = {}  # by night and loopfile
+        self._night: _Night | None = None
         record = self.area / "holdings.json"
         self.holdings = json.decode(record.read_bytes(), type=Holdings) if record.exists() else Holdings()
         if not self.is_own and not (repository.common_dir / "shallow").exists():
@@ -85,27 +93,34 @@ class Clone:
         if commit not in cuts and not self._git.line("rev-list", "--ignore-missing", "-1", f"{commit}^", ok=(0, 128)):
             replace_with(path, f"{cuts}{commit}\n".encode())
 
-    def workshop_for(
-        self, errand: Errand, request: RoundRequest, committed: str, slot: Worktree, hooks: Hooks
-    ) -> tuple[Workshop, Censor] | Ending:
+    def workshop_for(self, errand: Errand, request: RoundRequest, slot: Worktree, hooks: Hooks) -> Workshop | Ending:
         """A night's first round here is preceded by the trial that its coordinator made too."""
-        key = errand.night, request.origin.config
+        project, green = errand.project or request.loop, request.assignment.green_base
         with self._lock:
-            if key not in self._nights:
-                if self.is_own and any(node.hidden for node in nodes_of(request.loop).values()):  # for their folders
-                    isolated = self._git.but(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
-                    isolated.run("read-tree", "--reset", "-u", request.head)
-                self.store.open(b"\n".join([self._own_excludes, errand.excludes]))
-                sandboxed = use_sandbox(request.loop.sandbox.mode)
-                workshop = Workshop(self.store, request.loop, sandboxed, from_commits=True)
-                workshop.runs, workshop.hidden = self.area / "runs", [*workshop.hidden, *self._private]
-                censor = Censor(workshop, committed)
-                try:
-                    tried = preflight(workshop, request.origin, slot, request.head, request.tree, hooks)
-                except NightrailError as error:
-                    tried = Ending("config", str(error))
-                if isinstance(tried, Ending):
-                    return tried._replace(reason=censor.blanked(tried.reason))
-                self._nights = {known: each for known, each in self._nights.items() if known[0] == errand.night}
-                self._nights[key] = workshop, censor
-            return self._nights[key]
+            if self.is_own and any(node.hidden for loop in (project, request.loop) for node in nodes_of(loop).values()):
+                isolated = self._git.but(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+                isolated.run("read-tree", "--reset", "-u", request.head)  # hidden checks are read from here
+            if self._night is None or self._night.name != errand.night or (green and self._night.was_red):
+                workshop = self._open_shop(project, errand.excludes)
+                trial = partial(preflight, workshop, request.origin, slot, request.head, request.tree, hooks)
+                red = trial(logins=errand.project is None)
+                if red and green and not isinstance(red, Ending):
+                    red = trial(logins=False)  # a flaky check should not stop a night
+                if isinstance(red, Ending):
+                    return red
+                if red and green:
+                    name, output = next(iter(red.items()))
+                    return Ending("config", f'the check "{name}" is red here, and green on the coordinator.\n{output}')
+                self._night = _Night(errand.night, workshop, bool(red))
+            return self._night.workshop.for_loop(request.loop)
+
+    def _open_shop(self, loop: Loop, excludes: bytes) -> Workshop:
+        self.store.open(b"\n".join([self._own_excludes, excludes]))
+        sandboxed = use_sandbox(loop.sandbox.mode)
+        try:
+            workshop = Workshop(self.store, loop, sandboxed, from_commits=True)
+        except ConfigError as error:
+            behind = f". If it is committed, pull in {self.store.top}" * (sandboxed and not self.is_own)
+            raise ConfigError(f"{error}{behind}") from None
+        workshop.runs, workshop.hidden = self.area / "runs", [*workshop.hidden, *self._private]
+        return workshop

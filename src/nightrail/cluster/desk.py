@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nightrail.backlog.record import NightRecord
 from nightrail.backlog.rounds import RoundRequest, RoundResult, result_of
-from nightrail.cluster.case import Case, Sitting
+from nightrail.cluster.case import ROUND, Case, Sitting
 from nightrail.cluster.censor import Censor
 from nightrail.cluster.inspection import objection
 from nightrail.cluster.messages import Begin, Errand, Job, Receipt, Report
@@ -35,7 +35,7 @@ class Desk:
         self.queue = name.read_text()
         assert self.store.repository
         self._roots = self.store.repository.git.line("rev-list", "--max-parents=0", "-10", "HEAD", "--").split()
-        self._censor = Censor(workshop, record.state.started.tree)
+        self._censor = Censor(self.store, workshop.loop, record.state.started.tree)
         self._cases: WeakValueDictionary[str, Case] = WeakValueDictionary()
         self._lock = threading.Lock()
         # What an earlier coordinator left with the workers.
@@ -61,16 +61,18 @@ class Desk:
         case = self._case(request.run_id, request.assignment.item)
         assert case
         replica = case.replica
-        censor = self._censor if workshop is self.workshop else Censor(workshop, request.tree)
+        project = None if workshop is self.workshop else self.workshop.loop
+        censor = Censor(self.store, request.loop, request.tree) if project else self._censor
         job = Job(self.queue, request.run_id, (request.head, *self._roots), self.store.prefix)
         with at_work(make_private(replica.folder)):
             while not _is_over(case, request):
                 woken, wallet = threading.Event(), Wallet(request.loop.rails, replica.spent, self.purse)
-                share = wallet.take(0, "a round", lambda: 1, lambda: hooks.stop.reason is not None)
+                share = wallet.take(0, ROUND, lambda: 1, lambda: hooks.stop.reason is not None)
                 if share is None:  # its checks are free, and may be all that it needs
                     wallet.hold(0, 0)
                 with case.lock:
-                    case.sitting = sitting = Sitting(request, hooks, wallet, share or 0, censor, woken.set)
+                    case.sitting = sitting = Sitting(request, project, hooks, wallet, share or 0, censor, woken.set)
+                    inherited = replica.ticket is not None
                     if not _is_over(case, request):
                         case.open(request)
                 try:
@@ -78,10 +80,12 @@ class Desk:
                 finally:
                     with case.lock:
                         case.sitting = None
-                        wallet.settle(0, "a round", sitting.used, finished=True)
+                        wallet.settle(0, ROUND, sitting.used, finished=True)
+                if inherited and sitting.ended and sitting.ended.cause == "verified":
+                    continue  # perhaps under a config that has changed since
                 if sitting.ended and sitting.ended.cause != "night_budget":
                     break
-                if sitting.ended and (ending := wallet.exhausted()):  # or else only its share is, and it gets another
+                if sitting.ended and (ending := wallet.exhausted()):  # or else its worker could not ask for more
                     case.close(ending)
                     break
             return self._judged(case, request)

@@ -9,8 +9,11 @@ from nightrail.cluster import packs
 from nightrail.cluster.censor import Censor
 from nightrail.cluster.messages import Begin, Errand, Holdings
 from nightrail.core.events import AnyEvent, Origin
+from nightrail.core.loop import Loop
+from nightrail.core.secrets import is_credential
 from nightrail.engine.context import Hooks
 from nightrail.engine.pinned import with_env
+from nightrail.journal.encoding import encode
 from nightrail.workspace.store import Store
 
 
@@ -22,13 +25,22 @@ def errand_for(
     censor: Censor,
     hooks: Hooks,
     *,
+    project: Loop | None,
     night: str,
     allowance: float,
 ) -> Errand:
     assert store.repository
+    agents = request.loop.agents
+    withheld = {
+        name: {
+            key: not is_credential(key, value)
+            for key, value in agent.env.items()
+            if is_credential(key, value) or not censor.is_public(value)
+        }
+        for name, agent in agents.items()
+    }
     sent = {
-        name: {key: value for key, value in agent.env.items() if censor.may_send(key, value)}
-        for name, agent in request.loop.agents.items()
+        name: {key: agents[name].env[key] for key in agents[name].env if key not in withheld[name]} for name in agents
     }
     assignment = replace(
         request.assignment,
@@ -36,14 +48,26 @@ def errand_for(
         worker=begin.worker,
         lease=lease_of(begin),
     )
-    loop = with_env(request.loop, sent)
+    request = replace(
+        request,
+        loop=replace(with_env(request.loop, sent), goal=censor.without_secrets(request.loop.goal or "")),
+        origin=_portable(request.origin, store),
+        assignment=assignment,
+        rulings=tuple(
+            replace(each, answer=censor.without_secrets(each.answer)) if isinstance(each.answer, str) else each
+            for each in request.rulings
+        ),
+    )
+    project = project and replace(with_env(project, {}), goal=None)
+    censor.refuse_in_config(encode([replace(request.loop, goal=None), request.origin, project]))
     journal = censor.journal(events)
     committed = store.repository.git.line("rev-parse", f"{request.head}^{{tree}}")
     trees = {request.tree, *packs.trees_in(journal)} - {committed}
     return Errand(
         night=night,
-        request=replace(request, loop=loop, origin=_portable(request.origin, store), assignment=assignment),
-        withheld={name: sorted(agent.env.keys() - sent[name]) for name, agent in request.loop.agents.items()},
+        request=request,
+        project=project,
+        withheld=withheld,
         open_paths=tuple(hooks.still_granted()),
         approve_all=hooks.approve is not None,
         allowance=allowance,

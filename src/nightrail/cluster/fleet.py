@@ -1,7 +1,6 @@
 """The workers as a night's crew. Temporal's client lives on a thread of its own, with an event loop."""
 
 import asyncio
-import os
 import socket
 import threading
 import time
@@ -129,7 +128,7 @@ class Fleet:
 
     async def _catch_up(self) -> None:
         """Calls are taken much in the order they came, so this one's answer follows those that were waiting."""
-        await (await self.link.call(self.desk.queue, f"{self.desk.queue}-{os.urandom(6).hex()}", None)).result()
+        await self.link.ping(self.desk.queue, timedelta(seconds=PARTING_SECONDS))
 
     async def _watch(self, record: NightRecord) -> None:
         said: set[str] = set()

@@ -111,6 +111,9 @@ class Link:
                 await piece.terminate()
         return msgpack.decode(content, type=kind)
 
+    async def ping(self, desk: str, lifetime: timedelta) -> None:
+        await (await self.call(desk, f"{desk}-{os.urandom(6).hex()}", None, lifetime)).result()
+
     async def call(
         self, desk: str, name: str, message: object, lifetime: timedelta = SHELF_LIFE
     ) -> WorkflowHandle[Any, bytes]:

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from nightrail.backlog.rounds import RoundRequest
 from nightrail.core.events import CallUsage, Cause
+from nightrail.core.loop import Loop
 
 ObjectId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{40}\Z")]
 Name = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,119}\Z")]  # safe as a file's name
@@ -41,7 +42,9 @@ class Begin(Struct, frozen=True, tag=True):
 class Errand(Struct, frozen=True):
     night: str
     request: RoundRequest  # its paths are from the project's root
-    withheld: dict[str, list[str]]  # for each agent, the names in its `env` whose values the worker must supply
+    project: Loop | None  # where the request has an item's own loop
+    # For each agent, the names in its `env` that the worker supplies, and whether it must: a login is its own affair.
+    withheld: dict[str, dict[str, bool]]
     open_paths: tuple[str, ...]
     approve_all: bool
     allowance: float  # dollars
@@ -71,5 +74,6 @@ class Report(Struct, frozen=True, tag=True):
 
 class Receipt(Struct, frozen=True):
     lost: bool = False  # the round is no longer this attempt's
-    spent: bool = False  # there is no money for it
+    spent: bool = False  # the night's budget is, or the round's
+    left: float = 0  # dollars that are held for the round
     open_paths: tuple[str, ...] = ()

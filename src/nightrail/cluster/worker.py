@@ -36,7 +36,8 @@ from nightrail.journal.lock import holding
 from nightrail.workspace.files import remove
 
 BEAT_SECONDS = 0.5
-REPORT_SECONDS = 1
+POLL_SECONDS = 0.05
+PING_SECONDS = 5
 DESK_PATIENCE = timedelta(minutes=5)  # a first pack of a large project takes a while
 PARTING_SECONDS = 3
 KEPT_DAYS = 14  # of the rounds' logs
@@ -180,21 +181,20 @@ class _Hand:
         clone = await asyncio.to_thread(self._clone_for, job)
         begin = Begin(job.run_id, info.workflow_id or "", info.attempt, self.member.name, clone.holdings)
         asked = await self.link.call(job.desk, f"{begin.workflow}-{begin.attempt}-begin", begin, DESK_PATIENCE)
-        errand = await self._answer(asked, Errand | None, lambda: stop.reason is not None)
+        absence = asyncio.create_task(self._absence(job))
+        errand = await self._answer(asked, Errand | None, lambda: stop.reason is not None or absence.done())
+        absence.cancel()
         if errand is None:
             return ""
         attempt, item = Attempt(errand, job.desk, clone, stop), errand.request.assignment.item
         self.say(f"{item}: begins, as round {job.run_id}")
         playing = asyncio.create_task(asyncio.to_thread(attempt.play, seat))
-        numbers = itertools.count(1)
+        reporting = asyncio.create_task(self._keep_reporting(job.desk, attempt, playing))
         try:
-            while not (await asyncio.wait([playing], timeout=REPORT_SECONDS))[0]:
-                if attempt.has_news:
-                    report = await asyncio.to_thread(attempt.report)
-                    with suppress(RPCError):  # the next report holds this one too
-                        sent = await self.link.call(job.desk, f"{attempt.lease}-{next(numbers)}", report)
-                        if receipt := await self._answer(sent, Receipt, playing.done):
-                            attempt.heed(report, receipt)
+            while not (await asyncio.wait([playing, reporting], timeout=1, return_when=asyncio.FIRST_COMPLETED))[0]:
+                if attempt.is_forsaken():
+                    stop("its coordinator does not answer")
+            await reporting
         except BaseException:
             stop("its worker failed")
             raise
@@ -211,6 +211,27 @@ class _Hand:
         patience = time.monotonic() + PARTING_SECONDS  # so that the next worker goes on from this report
         await self._answer(last, Receipt, lambda: time.monotonic() > patience)
         raise ApplicationError(f"on {self.member.name}: {stop.reason}")
+
+    async def _keep_reporting(self, desk: str, attempt: Attempt, playing: asyncio.Task[None]) -> None:
+        numbers = itertools.count(1)
+        while not (await asyncio.wait([playing], timeout=POLL_SECONDS))[0]:
+            if attempt.should_report:
+                report, receipt = await asyncio.to_thread(attempt.report), None
+                with suppress(RPCError):  # the next report holds this one too
+                    sent = await self.link.call(desk, f"{attempt.lease}-{next(numbers)}", report)
+                    receipt = await self._answer(sent, Receipt, playing.done)
+                if receipt:
+                    attempt.heed(report, receipt)
+                if not receipt or receipt.lost:
+                    await asyncio.wait([playing], timeout=1)
+
+    async def _absence(self, job: Job) -> None:
+        """Returns once the job's coordinator is found to be down, rather than busy."""
+        with suppress(RPCError, WorkflowFailureError):
+            while True:
+                await asyncio.sleep(1)
+                await self.link.ping(job.desk, timedelta(seconds=PING_SECONDS))
+        self.say(f"round {job.run_id} is left for later, as its coordinator does not answer")
 
     def _clone_for(self, job: Job) -> Clone:
         with self._lock:
@@ -233,7 +254,7 @@ class _Hand:
     async def _answer(self, call: WorkflowHandle[Any, bytes], kind: Any, too_late: Callable[[], bool]) -> Any:
         answering = asyncio.create_task(call.result())
         try:
-            while not (await asyncio.wait([answering], timeout=0.05))[0]:
+            while not (await asyncio.wait([answering], timeout=POLL_SECONDS))[0]:
                 if too_late():
                     return None
             return await self.link.unwrap(answering.result(), kind)

@@ -24,21 +24,33 @@ class Wallet:
         """Wait for a share worth having. None if a budget runs out or the node is stopped first."""
         with self._changed:
             while not stopped() and not self.exhausted():
-                dearest = self._dearest.get(agent)
-                useful = FREE_AGENT_SHARE_USD if dearest == 0 else max(USEFUL_SHARE_USD, dearest or 0)
-                offers = [self._budget.offer(contenders(), useful)]
-                if self._purse:
-                    offers.append(self._purse._budget.offer(contenders() * self._purse.sharers, useful))
-                if share := min(offers):
+                if (not self._purse or self._purse.is_open()) and (share := self.offer(agent, contenders())):
                     self.hold(call, share)
                     return share
                 self._changed.wait(0.1)
         return None
 
+    def is_open(self) -> bool:
+        """Of a purse: whether a call may begin now."""
+        return True
+
+    def offer(self, agent: str, contenders: int) -> float:
+        dearest = self._dearest.get(agent)
+        useful = FREE_AGENT_SHARE_USD if dearest == 0 else max(USEFUL_SHARE_USD, dearest or 0)
+        own = self._budget.offer(contenders, useful)
+        return min(own, self._purse._budget.offer(contenders * self._purse.sharers, useful)) if self._purse else own
+
     def hold(self, call: int, share: float) -> None:
         with self._changed:
             for budget in self._budgets:
                 budget.reserve(self._key(call), share)
+
+    def take_anew(self, call: int, agent: str, usage: Usage) -> float:
+        """Settle a share, and hold what is to be had at once, which may be nothing."""
+        with self._changed:
+            self.settle(call, agent, usage, finished=False)
+            self.hold(call, share := self.offer(agent, 1))
+            return share
 
     def record(self, call: int, usage: Usage) -> None:
         with self._changed:

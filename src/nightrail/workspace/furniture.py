@@ -22,6 +22,7 @@ from nightrail.workspace.git import GitError
 
 DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 DEPENDENCIES = r"(^|/)(node_modules|\.?venv|vendor|\.bundle|\.yarn|\.pnp\.\w+|[^/]+\.egg-info)(/|$)"
+ENV_FILE = r"(^|/)\.env(\.[^/]+)?$"
 VOLATILE = {"__pycache__", ".cache", ".tmp", ".vite", ".vite-temp"}  # tools write these as they run
 MANIFEST = (
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|Cargo\.toml"
@@ -43,16 +44,24 @@ class Supplies(NamedTuple):
     def of(
         cls, workspace: Workspace, root: Path, ignored: Collection[str], submodules: Collection[str], mounted: bool
     ) -> "Supplies":
-        globs = Globs(workspace.carry)
-        names = [entry.rstrip("/") for entry in ignored if not instructs_agents(entry.rstrip("/"))]
-        folders = {name for name in names if name.rpartition("/")[2] in DEPENDENCY_FOLDERS} | set(submodules)
-        whole = folders | {name for name in names if globs.matches(name) or re.search(r"(^|/)\.env(\.[^/]+)?$", name)}
-        rest = [entry for entry in ignored if entry.rstrip("/") not in whole]
-        carried = whole | reached(globs, rest, is_tracked=bool, files_at=partial(files_at, root))
+        carried = carried_by(workspace, root, ignored) | set(submodules)
+        folders = {name for name in carried if _is_dependency_folder(name)} | set(submodules)
         borrowed = sorted(folders) if mounted and not workspace.setup else []  # `setup` writes to them
         copied = sorted(carried.difference(borrowed))
         key = json.dumps([workspace.setup, mounted, borrowed, fingerprint(root, copied)])
         return cls(tuple(copied), tuple(borrowed), workspace.setup, mounted, key)
+
+
+def carried_by(workspace: Workspace, root: Path, ignored: Collection[str]) -> set[str]:
+    globs = Globs(workspace.carry)
+    names = [entry.rstrip("/") for entry in ignored if not instructs_agents(entry.rstrip("/"))]
+    whole = {name for name in names if _is_dependency_folder(name) or globs.matches(name) or re.search(ENV_FILE, name)}
+    rest = [entry for entry in ignored if entry.rstrip("/") not in whole]
+    return whole | reached(globs, rest, is_tracked=bool, files_at=partial(files_at, root))
+
+
+def _is_dependency_folder(path: str) -> bool:
+    return path.rpartition("/")[2] in DEPENDENCY_FOLDERS
 
 
 class Furniture:
