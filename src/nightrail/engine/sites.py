@@ -111,8 +111,11 @@ class Sites:
                 workshop.furnish(folder, self.run.state.base, lambda: self.run.must_stop(job.cancel))
                 if site.in_place:
                     self.checkout.ignored.look()
+            if job.step.kind == "check":
+                folder.present(job.tree)
+                job.jail = workshop.jail(folder, job.step)
             if job.step.kind == "writer":
-                folder.swept = False
+                folder.swept, folder.presented = False, ""
                 if not site.in_place:
                     site.ignored = IgnoredFiles(self.run.loop, self.checkout.rails.policy, folder)
                     site.ignored.begin(site.tree)

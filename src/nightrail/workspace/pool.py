@@ -1,13 +1,15 @@
 """A worktree for nodes that cannot use the user's folder. It is kept between runs, since a reset beats a checkout."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from nightrail.workspace.files import remove
+from nightrail.workspace.files import remove, under_a_link
 from nightrail.workspace.folder import NOTES, Folder
 from nightrail.workspace.furniture import Furniture
+from nightrail.workspace.git import Git
 from nightrail.workspace.store import Store
 
 
@@ -26,6 +28,8 @@ class Worktree(Folder):
         self.objects = slot / "history"  # where its repository finds the user's objects
         self.tenant = slot / "tenant"  # names the writer that is at work here, for after a crash
         self.swept = False  # whether no agent has worked here since it was last furnished
+        self.presented = ""  # the tree that was made ready for checks, until an agent works here
+        self._history: History | None = None
 
     def reset(self, tree: str, history: History | None) -> None:
         """Hold `tree` and the furniture, and nothing else."""
@@ -37,14 +41,36 @@ class Worktree(Folder):
         self.restore_modes(self.changed_modes())
         self.sweep(keep_notes=False)
         self._renew_repository(history)
-        self.swept = False
+        self.swept, self.presented, self._history = False, "", history
+
+    def present(self, tree: str) -> None:
+        """Before checks: be like a clone of the commit, where git knows the new files and modes are usual."""
+        if self.presented == tree:
+            return
+        self.restore_modes(self.changed_modes())
+        for name in self.nested_repositories:
+            if not under_a_link(self.top, f"{name}.git"):
+                remove(self.top / name / ".git")
+        self._renew_repository(self._history)
+        (self.top / ".git/info").mkdir()
+        (self.top / ".git/info/exclude").write_bytes(os.fsencode("\n".join(self._patterns(NOTES))))
+        self._own_git.run("add", "--intent-to-add", "--no-all", "--ignore-errors", ".", ok=(0, 1))
+        self.presented = tree
 
     def sweep(self, *, keep_notes: bool = True) -> None:
         """Remove all that is neither in the last snapshot nor furniture: ignored files and empty folders too."""
-        kept = [*self.furniture.paths, *(NOTES if keep_notes else ())]
-        escaped = (re.sub(r"([\\*?\[ !#])", r"\\\1", self.store.inner(path)) for path in kept)
-        self.git.run("clean", "-ffdxq", *(f"--exclude=/{path}" for path in escaped))
+        self.git.run("clean", "-ffdxq", *(f"--exclude={each}" for each in self._patterns(NOTES if keep_notes else ())))
         self.root.mkdir(parents=True, exist_ok=True)
+
+    def _patterns(self, more: tuple[str, ...]) -> list[str]:
+        """Ignore rules for the furniture, and `more` paths."""
+        paths = map(self.store.inner, (*self.furniture.paths, *more))
+        return ["/" + re.sub(r"([\\*?\[ !#])", r"\\\1", path) for path in paths]
+
+    @property
+    def _own_git(self) -> Git:
+        """Only for a repository that has just been renewed: git would obey what an agent put in its config."""
+        return self.git.but(GIT_DIR=self.top / ".git", GIT_INDEX_FILE=self.top / ".git/index")
 
     def _renew_repository(self, history: History | None) -> None:
         """Agents may do what they like to this one: the runner reads nothing from it."""
@@ -64,8 +90,7 @@ class Worktree(Folder):
                 (shutil.copytree if source.is_dir() else shutil.copyfile)(source, git_dir / name)
         if self.index.exists():
             shutil.copy2(self.index, git_dir / "index")  # for the times in it, which make `git status` quick
-        own = self.git.but(GIT_DIR=git_dir, GIT_INDEX_FILE=git_dir / "index")
-        own.run("read-tree", "--reset", "-i", history.head)
+        self._own_git.run("read-tree", "--reset", "-i", history.head)
 
 
 class Pool:

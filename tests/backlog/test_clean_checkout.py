@@ -1,0 +1,40 @@
+"""The checks of a round see what a clone of its commit would."""
+
+import json
+
+import pytest
+from backlog.nights import add, item, landed, work
+
+NOTHING_BAD = "! git grep -q BAD -- '*.py'"
+
+
+@pytest.mark.parametrize("more", ["", "git rm -q --cached old.py; echo BAD > old.py; rm new.py"])
+def test_a_check_that_asks_git_for_the_files_sees_all_the_work(p, more):
+    p.simple(f"echo BAD > new.py; {more}", NOTHING_BAD, files={"old.py": ""})
+    add(p, "a")
+    work(p, "--rounds", "1")
+    assert item(p, "a")["lastFailure"].startswith("gate red: unit")
+
+
+def test_run_commit_shows_such_a_check_the_new_files(bare):
+    bare.simple("echo BAD > new.py", NOTHING_BAD)
+    assert "clean checkout" in json.loads(bare.cli("run", "--commit", "--json").stdout)["commitError"]
+
+
+def test_git_lists_nothing_that_is_carried(p):
+    check = "test -e .env && ! git ls-files | grep env"
+    p.simple("touch new", check, files={".env": "A=1", ".git/info/exclude": ".env"})
+    add(p, "a")
+    work(p)
+    assert landed(p) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("worker", "check"),
+    [("touch key; chmod 600 key", 'test -n "$(find key -perm 600)"'), ("git init -q s; touch s/f", "test -d s/.git")],
+)
+def test_work_that_leans_on_a_mode_or_a_nested_repository_does_not_land(bare, worker, check):
+    bare.simple(worker, check)
+    add(bare, "a")
+    work(bare, "--rounds", "1")
+    assert item(bare, "a")["lastFailure"].startswith("gate red: unit")
