@@ -132,7 +132,7 @@ class Scheduler:
                 for name, result in results.items()
                 if name not in doubted or (name not in facts.excused and self.standing.holds(self.graph[name], result))
             }
-            empty = final and state.started.kind == "round" and state.tree == state.base
+            empty = final and state.started.kind == "round" and not self.standing.written()
             facts = structs.replace(facts, verdicts=standing | beaten, empty=empty, final=final)
             places = board.survey(facts)
         self.facts, self.places = facts, places

@@ -28,6 +28,12 @@ class Standing:
         paths = self.store.paths(self.state.base, self.state.tree) if self._when else ()
         return {name for name, when in self._when.items() if not any(map(when.matches, paths))}
 
+    def written(self) -> bool:
+        """Whether a writer's change is in the tree. What a formatter does to the base is nobody's work."""
+        state = self.state
+        theirs = (paths for author, paths in state.touched.items() if author != NOT_A_WRITER)
+        return not set().union(*theirs).isdisjoint(self.store.paths(state.base, state.tree))
+
     def outputs(self, step: Step) -> Mapping[str, NodeEnded]:
         state = self.state
         current = (name for name in step.inputs if name in state.walk.ended or self.graph[name].planning)
