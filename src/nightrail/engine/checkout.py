@@ -139,6 +139,7 @@ class Checkout:
         tree = state.base if paths is None else run.store.overlay(state.tree, state.base, paths)
         if tree != state.tree:
             run.emit(Dropped(reason=why, kept=state.tree, against=tree, paths=run.store.paths(tree, state.tree)))
+            self.ignored.move_back(self.ignored.first, run.store.paths(tree, state.tree))
         self.hold(tree)
         if paths is not None and not paths:
             return tree

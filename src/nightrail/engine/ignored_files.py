@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from nightrail.core.globs import Globs, lineage
 from nightrail.core.ignored import SETTINGS, instructs_agents, reached
 from nightrail.core.loop import Loop
 from nightrail.core.path_policy import PathPolicy
-from nightrail.workspace.files import files_at
+from nightrail.workspace.files import files_at, under_a_link
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.vault import Manifest, Vault, differences
 
@@ -28,6 +29,7 @@ class Baseline(Struct):
     modes: dict[str, int]
     empty_folders: list[str]
     links: dict[str, str]  # where each leads, from the project's root
+    inodes: dict[str, int] = {}  # of the entries, by which to know one that has been moved
 
 
 class IgnoredFiles:
@@ -57,6 +59,7 @@ class IgnoredFiles:
             links += [path for path, copy in manifest.items() if stat.S_ISLNK(copy.mode)]
             targets = {link: os.path.relpath(os.path.realpath(folder.root / link), folder.root) for link in links}
             self.first = Baseline(self.entries, manifest, folder.first_modes, folder.empty_folders, targets)
+            self.first.inodes = {path: self._inode(path) for path in (entry.rstrip("/") for entry in self.entries)}
             manifest |= self.vault.keep(self._beyond_links(), manifest)
         self.now, self._accounted = self.first.manifest, set(self.first.entries)
         folder.leave_out(self.first.entries)
@@ -108,6 +111,30 @@ class IgnoredFiles:
         self.vault.restore(paths, self.first.manifest, self.now, aside)
         self.by_products.difference_update(paths)
         self.look()
+
+    def move_back(self, first: Baseline, paths: Collection[str]) -> None:
+        """Before `paths` are put back: the user's ignored files that were moved along with them go home.
+
+        No copy is kept of such files, and at their new place they may no longer be ignored.
+        """
+        root, folders = self.folder.root, {above for path in paths for above in [*lineage(path)][1:]}
+        gone = {
+            (inode, os.path.basename(path)): path
+            for path, inode in first.inodes.items()
+            if os.path.dirname(path) in folders and not os.path.lexists(root / path)
+        }
+        places = (entry.rstrip("/") for entry in (*paths, *self.folder.ignored())) if gone else ()
+        for place in sorted({above for path in places for above in lineage(path)}):
+            home = gone.pop((self._inode(place), os.path.basename(place)), None)
+            if home and not (under_a_link(root, home) or under_a_link(root, place)):
+                with suppress(OSError):  # the work may have put a file where its folder was
+                    os.renames(root / place, root / home)
+
+    def _inode(self, path: str) -> int:
+        try:
+            return os.lstat(self.folder.root / path).st_ino
+        except OSError:
+            return 0
 
     def _railed(self, entries: Iterable[str]) -> set[str]:
         root, listed = self.folder.root, list(entries)

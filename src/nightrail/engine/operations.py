@@ -91,6 +91,7 @@ def undo(run_folder: Path, root: Path) -> RunUndone:
             first, folder = saved.pinned.baseline, session.folder
             assert first
             folder.first_modes, folder.empty_folders = first.modes, first.empty_folders
+            ignored.move_back(first, store.paths(now, tree))
             checkout.hold(tree, "in the way of the undo")
             ignored.vault.restore(
                 edits, {path: old for path, (old, _) in edits.items() if old}, watched, run_folder / "undone"
