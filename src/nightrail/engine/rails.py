@@ -179,8 +179,11 @@ class Rails:
             return {}
         from nightrail.core.protect import tampering
 
+        # A script that gives a review's verdict is as much the judge of the work as one that a check runs.
+        reviewers = (self.run.loop.agents[step.agent or ""] for step in self.run.graph if step.kind == "review")
+        commands = [*self._commands, *(agent.command for agent in reviewers if agent.command)]
         return tampering(
-            changes, before=before, after=after, commands=self._commands, allow_new_tests=mode == "existing-tests"
+            changes, before=before, after=after, commands=commands, allow_new_tests=mode == "existing-tests"
         )
 
     def _weakening(
