@@ -13,8 +13,9 @@ from nightrail.backlog.rounds import Ruling
 from nightrail.config.lint import require_sound
 from nightrail.config.load import load
 from nightrail.core.digest import clip
+from nightrail.core.graph import Graph
 from nightrail.core.injection import fence
-from nightrail.core.loop import Loop, Scope
+from nightrail.core.loop import Check, Loop, Scope
 
 MOST_RED_CHARS = 6000
 CAPS = ("max_iterations", "max_cost_usd", "max_tokens", "max_wall_minutes")
@@ -36,6 +37,7 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
     return structs.replace(
         own,
         rails=rails,
+        checks=[*own.checks, *_checks_beyond(own, project)],
         protect=project.protect or own.protect,
         scope=own.scope if project.scope in ([], Scope()) else project.scope,
         no_weaker_tests=project.no_weaker_tests or own.no_weaker_tests,
@@ -43,6 +45,16 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
         sandbox=project.sandbox,
         workspace=project.workspace,
     )
+
+
+def _checks_beyond(own: Loop, project: Loop) -> Iterator[Check]:
+    """The project's required checks that the loopfile lacks. Every commit on the branch passes them."""
+    has = [(step.node.run, step.node.when) for step in Graph.of(own) if step.kind == "check" and step.vetoes]
+    for step in Graph.of(project).free_checks:
+        node = step.node
+        if node.run and step.vetoes and (node.run, node.when) not in has:
+            name = f"project:{step.id}"
+            yield Check(name=name, run=node.run, timeout_ms=node.timeout_ms, when=node.when, hidden=node.hidden)
 
 
 def briefing(item: Item, door: Door, asked: list[Asked], red_base: Mapping[str, str]) -> Iterator[tuple[str, str]]:
