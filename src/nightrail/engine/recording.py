@@ -1,13 +1,31 @@
 """An earlier run's answers, for `replay`."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import structs
 
-from nightrail.core.events import AnyEvent, NodeEnded
+from nightrail.core.events import AnyEvent, NodeEnded, RunStarted, TreeChanged
 from nightrail.engine.job import Job, Outcome
 from nightrail.journal.state import CONFLICT
+
+
+def _uninterrupted(events: Iterable[AnyEvent]) -> Iterator[AnyEvent]:
+    """A writer that was cut off, and called again on top of what it had done, made one call from its first tree."""
+    tree = ""
+    began: dict[tuple[str | None, str], str] = {}  # by the writer, and the tree that it had got to
+    for event in events:
+        if isinstance(event, RunStarted | TreeChanged):
+            if isinstance(event, TreeChanged) and event.by == "crash":
+                began[event.node, event.tree] = began.pop((event.node, tree), tree)
+            tree = event.tree
+        elif isinstance(event, NodeEnded):
+            if event.void and event.merged:
+                began[event.node, event.merged] = began.pop((event.node, tree), tree)
+            elif first := began.pop((event.node, event.tree), None):
+                event = structs.replace(event, tree=first)
+            tree = event.merged or tree
+        yield event
 
 
 class Recording:
@@ -17,7 +35,7 @@ class Recording:
         self._answers: dict[tuple[str, str], deque[NodeEnded]] = defaultdict(deque)
         self._turns: dict[str, list[int]] = defaultdict(list)  # when each agent gave the answers that are left
         self._writers: set[str] = set()
-        for event in events:
+        for event in _uninterrupted(events):
             if not isinstance(event, NodeEnded) or not event.key or event.void not in ("", CONFLICT):
                 continue
             if event.role == "tester" or not (event.verdict and event.verdict.fault):
