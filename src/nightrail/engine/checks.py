@@ -55,7 +55,7 @@ def run_command(run: Run, job: Job) -> Outcome:
         likeness = signature(names)
     else:
         reply, whole = excerpt(lambda: _lines(log), failed=not passed)
-        likeness = "" if passed else signature(_lines(log))
+        likeness = "" if passed else signature(line.replace(str(job.cwd), "") for line in _lines(log))
         if not whole:
             reply += f"\nThe whole output is in {log}"
         if not passed and job.jail and (hint := refusal_hint(reply)):
