@@ -14,6 +14,7 @@ from nightrail.agents.pricing import metered
 from nightrail.agents.records import Records
 from nightrail.agents.reply_text import LIMIT, ReplyText
 from nightrail.agents.side_files import GrowingFile
+from nightrail.config.files import text_of
 from nightrail.core.errors import Fault, FaultKind
 from nightrail.core.loop import Agent
 from nightrail.core.verdict import parse_outcome
@@ -47,6 +48,9 @@ class AiderCall(CliCall):
         super().__init__(request, watch)
         # No wrapped lines, no held-back output, and no browser for the links that it offers to open.
         self.env |= {"COLUMNS": "100000", "PYTHONUNBUFFERED": "1", "BROWSER": "true"}
+        if request.read_only and request.env_file_changed:
+            # aider lays `.env` over its environment, where it can replace the prompt or name another server.
+            self.env |= _env_files_with_only_keys_from(request.cwd, home(self.env)) | {"PYTHON_DOTENV_DISABLED": "1"}
         self._files = ProjectFiles(request.cwd)
         self._history, self._history_lines = GrowingFile(request.folder / "llm.log"), Lines(4 * LIMIT)
         self._events = Records(request.folder / "events.jsonl")
@@ -162,6 +166,17 @@ class AiderCall(CliCall):
             self.spend(self.usage + metered(self._model, input=self._cut_tokens.get("In"), output=received))
         if self._error and exit.ended_by == "exit" and (self.failures or self._cut_off):
             self.abandon(self._error)
+
+
+def _env_files_with_only_keys_from(project: Path, users: Path) -> dict[str, str]:
+    def read(path: Path) -> dict[str, str]:
+        lines = re.findall(r"""(?m)^\s*(?:export +)?(\w+) *= *(?:"([^"\0]*)"|'([^'\0]*)'|([^\s\0]*))""", text_of(path))
+        return {name: "".join(value) for name, *value in lines}
+
+    own, its = read(users / ".aider/oauth-keys.env") | read(users / ".env"), read(project / ".env")
+    if any(name.endswith(("_API_BASE", "_BASE_URL")) for name in its):
+        return own  # its keys are for that server, and must not go to the usual one
+    return own | {name: value for name, value in its.items() if name.endswith("_API_KEY")}
 
 
 ADAPTER = CliAdapter(AiderCall)

@@ -32,6 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
     readable: tuple[Path, ...] = ()  # folders outside `cwd` that the prompt may name
     checks: tuple[str, ...] = ()  # the loop's check commands, which a writer should be able to run
     jail: Jail | None = None
+    env_file_changed: bool = False  # the work has changed the project's `.env`, which some CLIs obey
 
 
 class Watch(Protocol):

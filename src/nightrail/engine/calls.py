@@ -113,6 +113,7 @@ class Caller:
                 folder=folder,
                 read_only=job.step.kind != "writer",
                 env=job.env,
+                env_file_changed=job.env_file_changed,
                 budget_usd=share,
                 timeout=job.step.node.timeout_ms and job.step.node.timeout_ms / 1000,
                 session=self.session,

@@ -36,6 +36,7 @@ class Job(Struct, kw_only=True):
     cwd: Path
     jail: Jail | None = None
     env: dict[str, str] = field(default_factory=dict)
+    env_file_changed: bool = False
     command: str = ""  # a check's, as it is to be run where it is
     prompt: str = ""
     key: str = ""

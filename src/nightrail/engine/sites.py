@@ -99,6 +99,9 @@ class Sites:
         job.env |= workshop.variables(folder)
         job.command = workshop.command(folder, job.step.node.run or "")
         job.jail = workshop.jail(folder, job.step)
+        if job.step.kind not in ("writer", "check"):
+            ignored = [change.path for change in self.checkout.ignored.file_changes]
+            job.env_file_changed = ".env" in (*ignored, *self.run.store.paths(self.run.state.base, site.tree))
         if not isinstance(folder, Worktree):
             return
         with site.preparing:
