@@ -14,6 +14,7 @@ from nightrail.cluster.censor import Censor
 from nightrail.cluster.inspection import objection
 from nightrail.cluster.messages import Begin, Errand, Job, Receipt, Report
 from nightrail.cluster.replica import Replica
+from nightrail.core.errors import ConfigError
 from nightrail.engine.context import Hooks
 from nightrail.engine.pinned import redacted
 from nightrail.engine.wallet import Wallet
@@ -36,6 +37,8 @@ class Desk:
         assert self.store.repository
         self._roots = self.store.repository.git.line("rev-list", "--max-parents=0", "-10", "HEAD", "--").split()
         self._censor = Censor(self.store, workshop.loop, record.state.started.tree)
+        if any(len(root) != len(record.state.started.tree) for root in self._roots):
+            raise ConfigError("workers cannot take a SHA-256 repository. Leave out --temporal")
         self._cases: WeakValueDictionary[str, Case] = WeakValueDictionary()
         self._lock = threading.Lock()
         # What an earlier coordinator left with the workers.

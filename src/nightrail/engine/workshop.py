@@ -63,7 +63,7 @@ class Workshop:
         """Make a worktree hold `tree`, with the commit `head`, or else the user's HEAD, as its history."""
         repository = None if self._leaks else self.store.repository
         head = repository and (head or repository.git.line("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)))
-        worktree.reset(tree, History(repository.common_dir, head) if repository and head and len(head) == 40 else None)
+        worktree.reset(tree, History(repository.common_dir, head) if repository and head else None)
 
     def furnish(self, worktree: Worktree, base: str, stopped: Callable[[], bool]) -> None:
         """Leave in the worktree no ignored file but those that are carried, or that `setup` makes."""

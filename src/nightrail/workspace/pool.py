@@ -12,6 +12,8 @@ from nightrail.workspace.furniture import Furniture
 from nightrail.workspace.git import Git
 from nightrail.workspace.store import Store
 
+SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectFormat = sha256\n"
+
 
 class History(NamedTuple):
     """What a worktree's own throw-away repository shows of the user's."""
@@ -88,7 +90,13 @@ class Worktree(Folder):
             source = history.common_dir / name
             if source.exists():
                 (shutil.copytree if source.is_dir() else shutil.copyfile)(source, git_dir / name)
-        if self.index.exists():
+        if (history.common_dir / "reftable").is_dir():
+            users = Git(history.common_dir, {"GIT_DIR": str(history.common_dir)})
+            tags = users.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+            (git_dir / "packed-refs").write_bytes(tags)
+        if len(history.head) != len(self.tree):
+            (git_dir / "config").write_text(SHA256)
+        elif self.index.exists():
             shutil.copy2(self.index, git_dir / "index")  # for the times in it, which make `git status` quick
         self._own_git.run("read-tree", "--reset", "-i", history.head)
 

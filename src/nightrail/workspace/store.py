@@ -4,6 +4,7 @@ It borrows nothing from the user's repository: no objects, so that `git gc` cann
 and no config or filters, so that a snapshot holds the bytes on disk and runs no command.
 """
 
+import hashlib
 import os
 import posixpath
 import re
@@ -155,8 +156,19 @@ class Store:
         head = self.repository.git.line("rev-parse", "-q", "--verify", "HEAD^{tree}", ok=(0, 1))
         if not head:
             return set(self.files(tree))
+        if len(head) != len(tree):
+            return self._uncommitted_in_another_hash(self.repository, tree)
         borrowing = self.git.but(GIT_ALTERNATE_OBJECT_DIRECTORIES=self.repository.common_dir / "objects")
         return set(map(self.outer, split(borrowing.run("diff-tree", "-r", "-z", "--name-only", head, tree))))
+
+    def _uncommitted_in_another_hash(self, repository: Repository, tree: str) -> set[str]:
+        """The store cannot read a SHA-256 repository, so each file is hashed as that would."""
+        rows = (row.split("\t", 1) for row in split(repository.git.run("ls-tree", "-r", "-z", "HEAD")))
+        committed = {self.outer(path): header.split()[2] for header, path in rows}
+        with self.readers(tree) as (read,):
+            contents = ((path, read(path) or b"") for path in self.files(tree))
+            held = {path: hashlib.sha256(b"blob %d\0%s" % (len(data), data)).hexdigest() for path, data in contents}
+        return {path for path, _ in committed.items() ^ held.items()}
 
     def files(self, tree: str) -> list[str]:
         return [self.outer(path) for path in split(self.git.run("ls-tree", "-r", "-z", "--name-only", tree))]
