@@ -6,7 +6,7 @@ import re
 from datetime import timedelta
 from typing import NamedTuple
 
-from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.enums.v1 import DescribeTaskQueueMode, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import WorkflowFailureError
@@ -73,13 +73,21 @@ class Roster:
 
     async def _listed(self) -> list[Member]:
         client = self.link.client
+        kind = TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
         request = DescribeTaskQueueRequest(
             namespace=client.namespace,
             task_queue=TaskQueue(name=ROSTER),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+            task_queue_type=kind,
+            # The plain mode lists only one of a queue's partitions. A server that knows no other answers in that.
+            api_mode=DescribeTaskQueueMode.DESCRIBE_TASK_QUEUE_MODE_ENHANCED,
+            task_queue_types=[kind],
+            report_pollers=True,
         )
         described = await client.workflow_service.describe_task_queue(request, retry=True)
-        pollers = sorted((each.last_access_time.ToNanoseconds() / 1e9, each.identity) for each in described.pollers)
+        everywhere = (each for info in described.versions_info.values() for each in info.types_info[kind].pollers)
+        pollers = sorted(
+            (each.last_access_time.ToNanoseconds() / 1e9, each.identity) for each in (*described.pollers, *everywhere)
+        )
         members = {}  # the latest under each name
         for seen, identity in pollers:
             found = re.fullmatch(r"(\S+) \(nightrail (\S+), (\d{1,4}) at a time\)", identity)
