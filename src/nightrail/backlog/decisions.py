@@ -12,6 +12,7 @@ from nightrail.backlog.items import Item, Items
 from nightrail.backlog.questions import Questions
 from nightrail.core.errors import NightrailError
 from nightrail.core.path_policy import PathPolicy, from_the_root
+from nightrail.workspace import launch
 from nightrail.workspace.launch import BOOTSTRAP_MARK
 
 LAST_MOMENT = 253_402_000_000  # the end of the year 9999
@@ -45,12 +46,24 @@ def _inside_a_node() -> bool:
     """The variable is easy to unset, but a node's processes cannot leave the reaper above them."""
     if "NIGHTRAIL_NODE" in os.environ:
         return True
+    if not launch.CAN_ADOPT_ORPHANS:  # nor is there a /proc
+        return _below_a_reaper()
     process = os.getppid()
     with suppress(OSError):
         while process:
             if BOOTSTRAP_MARK.encode() in Path(f"/proc/{process}/cmdline").read_bytes():
                 return True
             process = int(Path(f"/proc/{process}/stat").read_text(errors="replace").rpartition(")")[2].split()[1])
+    return False
+
+
+def _below_a_reaper() -> bool:
+    import psutil
+
+    for parent in psutil.Process().parents():
+        with suppress(psutil.Error):  # another user's, such as `login`
+            if any(BOOTSTRAP_MARK in word for word in parent.cmdline()):
+                return True
     return False
 
 

@@ -1,5 +1,6 @@
 """Which ignored files the rails reach."""
 
+import sys
 from collections.abc import Callable, Iterable
 
 from nightrail.core.globs import Globs, lineage
@@ -16,6 +17,8 @@ INSTRUCTION_FILES = {
     ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json",
     ".geminiignore", "CONTEXT.md", "opencode.json", "opencode.jsonc",
 }  # fmt: skip
+IGNORES_CASE = sys.platform == "darwin"  # where a CLI that opens CLAUDE.md gets claude.md
+_FOLDED_FILES = {name.casefold() for name in INSTRUCTION_FILES}
 SETTINGS = (
     *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "agents", "commands", "hooks", "rules")),
     *(f".github/{name}" for name in ("copilot-instructions.md", "agents", "copilot", "hooks", "instructions")),
@@ -26,7 +29,10 @@ SETTINGS = (
 
 def instructs_agents(path: str) -> bool:
     """Whether an agent's CLI reads this file as instructions or settings."""
-    return path.rpartition("/")[2] in INSTRUCTION_FILES or any(f"/{name}/" in f"/{path}/" for name in SETTINGS)
+    names = INSTRUCTION_FILES
+    if IGNORES_CASE:
+        path, names = path.casefold(), _FOLDED_FILES
+    return path.rpartition("/")[2] in names or any(f"/{name}/" in f"/{path}/" for name in SETTINGS)
 
 
 def is_cache(path: str) -> bool:

@@ -1,8 +1,10 @@
 """Small things to do with files, none of which follows a link."""
 
+import fcntl
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -61,6 +63,11 @@ def forget_bytecode(top: Path, paths: Iterable[str]) -> None:
 
 def own_output_files() -> list[Path]:
     """The files that this process's output goes to: directly, or through a `tee` in its pipeline."""
+    if sys.platform == "darwin":
+        files = [each for each in (1, 2) if os.path.isfile(f"/dev/fd/{each}")]
+        return [
+            Path(os.fsdecode(fcntl.fcntl(each, fcntl.F_GETPATH, bytes(1024)).partition(b"\0")[0])) for each in files
+        ]
     processes = ["self"]
     with suppress(OSError):
         if any(stat.S_ISFIFO(os.fstat(descriptor).st_mode) for descriptor in (1, 2)):
