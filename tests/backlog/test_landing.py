@@ -284,3 +284,16 @@ def test_a_branch_that_is_being_rebased_is_not_moved(bare):
     bare.git("-c", "sequence.editor=sed -i s/^pick/edit/", "rebase", "-i", "main", BRANCH)
     add(bare, "b")
     assert "rebase" in bare.cli("work").stderr
+
+
+def test_a_branch_that_is_deleted_in_the_night_loses_no_commit(bare):
+    bare.simple(f"{OWN_FILE}; [ $n = 1 ] || git -C {bare.root} branch -D {BRANCH}")
+    add(bare, "a", "b")
+    work(bare, "--jobs", "1")
+    assert landed(bare) == ["a", "b"]
+
+
+def test_no_commit_lands_without_a_file_that_git_will_not_take(bare):
+    bare.simple(f"{OWN_FILE}; touch git~1")
+    add(bare, "a")
+    assert ("git~1" in work(bare)["reason"], landed(bare)) == (True, [])

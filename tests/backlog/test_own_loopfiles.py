@@ -11,3 +11,10 @@ def test_an_items_own_loopfile_must_also_pass_the_projects_checks(bare):
     assert first["reason"].startswith("gate red: project:unit")
     assert second["outcome"] == "committed"
     assert "project:unit ok" in message(bare)
+
+
+def test_it_need_not_mend_a_check_that_was_red_already(bare):
+    own = {"agents": {"worker": bare.agent("other", "touch new")}, "checks": ["true"]}
+    bare.simple("true", "test -e goal", files={"own.yaml": json.dumps(own)})
+    bare.json("add", "Task", "--file", "own.yaml")
+    assert work(bare)["rounds"][0]["outcome"] == "committed"

@@ -10,15 +10,17 @@ class Branch:
     def __init__(self, repository: Repository, ref: str) -> None:
         self.git, self.ref, self.name = repository.git, ref, ref.removeprefix("refs/heads/")
         self._common_dir = repository.common_dir
+        self._last_seen = ""
 
     def tip(self) -> str:
-        """Its commit. A branch that is absent is made from HEAD."""
+        """Its commit. A branch that is absent is made from HEAD, or where it was if it went while we worked on it."""
         if tip := self._resolve(self.ref):
+            self._last_seen = tip
             return tip
-        if not (head := self._resolve("HEAD")):
+        if not (head := self._last_seen or self._resolve("HEAD")):
             raise NightrailError("the repository has no commit yet, and a commit needs one to start from. Make one.")
         try:
-            self.git.run("update-ref", "--create-reflog", "-m", "nightrail: made from HEAD", self.ref, head, "")
+            self.git.run("update-ref", "--create-reflog", "-m", "nightrail: made", self.ref, head, "")
         except GitError as error:
             if not self._resolve(self.ref):
                 raise NightrailError(
@@ -34,6 +36,7 @@ class Branch:
             if self._resolve(self.ref) == old:
                 raise
             return False
+        self._last_seen = new
         return True
 
     def has_held(self, commit: str) -> bool:
@@ -46,6 +49,10 @@ class Branch:
     def lacks(self, commit: str) -> int:
         """How many commits of another history it does not have."""
         return int(self.git.line("rev-list", "--count", "--ignore-missing", commit, f"^{self.ref}", "--"))
+
+    def is_in(self, commit: str) -> bool:
+        """Whether another history has all of it."""
+        return not self.git.run("rev-list", "-1", self.ref, f"^{commit}", "--")
 
     def checked_out_in(self) -> str | None:
         """Moving a branch under a checkout would make that checkout seem to undo the new commits."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nightrail.core.errors import NightrailError
 from nightrail.workspace.folder import Folder
-from nightrail.workspace.git import IGNORED, GitError, joined, split
+from nightrail.workspace.git import IGNORED, GitError, finish, joined, split
 from nightrail.workspace.store import Store
 
 # Settings that are about the user's own checkout, and would be wrong for this one.
@@ -78,7 +78,8 @@ class Bridge:
         present = [self.store.inner(each.path) for each in changes if each.kind != "deleted"]
         for paths, flags in ((deleted, ["--force-remove"]), (present, ["--add", "--replace"])):
             if paths:
-                self._git.run("update-index", "-z", *flags, "--stdin", stdin=joined(paths))
+                staging = self._git.start("update-index", "-z", *flags, "--stdin")
+                finish(staging, joined(paths), fatal=b"Ignoring path")  # such as `git~1`, which a commit would lack
         return present
 
     def try_signing(self, commit: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -9,21 +10,63 @@ from nightrail.agents.registry import adapter_names
 from nightrail.backlog.door import Door
 from nightrail.backlog.items import Item
 from nightrail.backlog.questions import Asked
-from nightrail.backlog.rounds import Ruling
+from nightrail.backlog.rounds import RoundRequest, Ruling, saved_round
+from nightrail.backlog.yard import Yard
 from nightrail.config.lint import require_sound
 from nightrail.config.load import load
 from nightrail.core.digest import clip
+from nightrail.core.events import Assignment, Origin
 from nightrail.core.graph import Graph
 from nightrail.core.injection import fence
 from nightrail.core.loop import Check, Loop, Scope
+from nightrail.engine.workshop import Workshop
 
 MOST_RED_CHARS = 6000
 CAPS = ("max_iterations", "max_cost_usd", "max_tokens", "max_wall_minutes")
 LISTS = ("forbidden_paths", "prod_patterns", "prod_env_files")
 
 
-def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
-    """An item's own loopfile, under the project's rails."""
+class Order(NamedTuple):
+    request: RoundRequest
+    workshop: Workshop
+    door: Door
+
+
+def order_for(yard: Yard, item: Item, adapters: Collection[str]) -> Order:
+    workshop = shared = yard.workshop
+    origin, door = yard.origin, yard.keeper.door
+    if item.file and (path := shared.store.root / item.file) != Path(origin.config or ""):
+        workshop = shared.for_loop(own_loop(path, shared.loop, adapters, set(yard.red_base)))
+        origin = Origin(
+            config=str(path),
+            guarded=tuple(filter(None, (origin.config, *origin.guarded))),
+            project_checks=tuple(step.node.run for step in Graph.of(shared.loop) if step.node.run),
+        )
+        door = Door(door.database, workshop.loop.rails.exemptions)
+    head, asked = yard.landing.branch.tip(), yard.keeper.questions.of(item)
+    red = dict(yard.red_base) if workshop is shared else {}
+    assert item.run_id
+    assignment = Assignment(
+        item=item.id,
+        briefing=tuple(briefing(item, door, asked, red)),
+        granted=tuple(sorted(_opened_before(shared, item.run_id).union(door.open_paths(item)))),
+        prove=True,
+        green_base=workshop is shared and not red,
+        failed_attempts=item.attempts,
+    )
+    loop, tree = structs.replace(workshop.loop, goal=item.text), yard.landing.bridge.tree_of(head)
+    return Order(RoundRequest(item.run_id, loop, origin, assignment, head, tree, rulings(asked)), workshop, door)
+
+
+def _opened_before(workshop: Workshop, run_id: str) -> set[str]:
+    """Kept work may use a grant that has run out since. That blocks the item; it is no crossing of a rail."""
+    if not (saved := saved_round(workshop, run_id)):
+        return set()
+    return set(saved.state.assignment.granted).intersection(workshop.store.paths(saved.state.base, saved.state.tree))
+
+
+def own_loop(path: Path, project: Loop, adapters: Collection[str], red: Collection[str] = ()) -> Loop:
+    """An item's own loopfile, under the project's rails. `red` are the project's checks that fail already."""
     loaded = load(path)
     own = loaded.loop
     require_sound(own, loaded=loaded, adapters=adapter_names(own) | set(adapters))
@@ -37,7 +80,7 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
     return structs.replace(
         own,
         rails=rails,
-        checks=[*own.checks, *_checks_beyond(own, project)],
+        checks=[*own.checks, *_checks_beyond(own, project, red)],
         protect=project.protect or own.protect,
         scope=own.scope if project.scope in ([], Scope()) else project.scope,
         no_weaker_tests=project.no_weaker_tests or own.no_weaker_tests,
@@ -47,12 +90,12 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
     )
 
 
-def _checks_beyond(own: Loop, project: Loop) -> Iterator[Check]:
-    """The project's required checks that the loopfile lacks. Every commit on the branch passes them."""
+def _checks_beyond(own: Loop, project: Loop, red: Collection[str]) -> Iterator[Check]:
+    """The project's required checks that the loopfile lacks, so that it cannot turn the branch red."""
     has = [(step.node.run, step.node.when) for step in Graph.of(own) if step.kind == "check" and step.vetoes]
     for step in Graph.of(project).free_checks:
         node = step.node
-        if node.run and step.vetoes and (node.run, node.when) not in has:
+        if node.run and step.vetoes and step.id not in red and (node.run, node.when) not in has:
             name = f"project:{step.id}"
             yield Check(name=name, run=node.run, timeout_ms=node.timeout_ms, when=node.when, hidden=node.hidden)
 

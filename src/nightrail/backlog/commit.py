@@ -86,6 +86,8 @@ class Committer:
             raise NightrailError("its changes cannot be told apart from your own uncommitted ones")
         if outcome != "landed":
             raise NightrailError(
-                f"its changes do not pass from a clean checkout.\n{detail}" if detail else "it was stopped"
+                f"its changes do not pass from a clean checkout. See: nightrail doctor\n{detail}"
+                if detail
+                else "it was stopped"
             )
         return detail

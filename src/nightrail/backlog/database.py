@@ -55,7 +55,9 @@ class Connection:
         self.path = make_private(state_home()) / "nightrail.db"
         self._lock = threading.RLock()
         with self._explained():
-            self._connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
         if self._version() != len(MIGRATIONS):
             self._migrate()
 

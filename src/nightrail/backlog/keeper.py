@@ -10,7 +10,8 @@ from nightrail.backlog.database import Database
 from nightrail.backlog.door import Door
 from nightrail.backlog.items import Item, Items
 from nightrail.backlog.questions import Questions
-from nightrail.core.events import AnyEvent, ExemptionRequested, ItemBlocked, QuestionAsked
+from nightrail.core.events import AnyEvent, ExemptionRequested, ItemBlocked, QuestionAsked, RunEnded
+from nightrail.core.router import Ending
 from nightrail.workspace.git import find_repository
 
 MOST_REDOS = 3
@@ -33,6 +34,9 @@ class Conclusion(NamedTuple):
     commit: str | None = None
     kept: bool = False
     events: tuple[AnyEvent, ...] = ()
+    ended: RunEnded | None = None  # of a round that was not verified
+    waits_for: Literal["the branch", "another night"] | None = None  # before the item's next round
+    closing: Ending | None = None  # why no further round should start
 
 
 class Keeper:

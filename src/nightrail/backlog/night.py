@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from nightrail.backlog.items import Item
 from nightrail.backlog.keeper import Conclusion
 from nightrail.backlog.record import NightRecord
-from nightrail.backlog.shift import Shift, Yard
+from nightrail.backlog.shift import shift
+from nightrail.backlog.yard import Yard
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import Alert, Progress, RoundEnded, RoundStarted
+from nightrail.core.events import Alert, Progress, RoundStarted
 from nightrail.core.router import Ending
 from nightrail.journal.home import STOP
 from nightrail.workspace.files import remove
@@ -32,7 +33,7 @@ class Limits(NamedTuple):
 
 
 class Turn(Struct):
-    shift: Shift
+    item: Item
     number: int
     thread: threading.Thread
 
@@ -94,7 +95,7 @@ class Night:
 
     def _next(self) -> Item | None:
         """Items that lost at landing take turns, and one that has lost twice works alone, so that each gets through."""
-        redos = [turn.shift.item.redos for turn in self.turns.values()]
+        redos = [turn.item.redos for turn in self.turns.values()]
         item = next(iter(self.items.next_up(1, self._unlanded | self._set_aside, fresh_only=any(redos))), None)
         return None if self.turns and item and max(item.redos, *redos) >= 2 else item
 
@@ -114,15 +115,15 @@ class Night:
         hooks = replace(
             self.hooks, purse=self.purse, on_state=None, on_output=None, on_event=self.record.mirror_for(item.id)
         )
-        shift = Shift(self.yard, item, number, self.pool[slot], hooks)
+        worktree = self.pool[slot]
 
         def work() -> None:
             try:
-                self._finished.put((slot, shift.work()))
+                self._finished.put((slot, shift(self.yard, item, number, worktree, hooks)))
             except Exception as error:
                 self._finished.put((slot, error))
 
-        self.turns[slot] = Turn(shift, number, threading.Thread(target=work, name=item.id))
+        self.turns[slot] = Turn(item, number, threading.Thread(target=work, name=item.id))
         self.turns[slot].thread.start()
 
     def _wait(self) -> None:
@@ -133,49 +134,27 @@ class Night:
 
     def _conclude(self, slot: int, conclusion: Conclusion | Exception) -> None:
         turn = self.turns.pop(slot)
-        shift, started, keeper = turn.shift, self.record.state.open_rounds[turn.number], self.yard.keeper
         if isinstance(conclusion, NightrailError | OSError):
             # The item stays as a crash would leave it, and is released as the night ends.
-            shift.closing, conclusion = (
-                Ending("error", str(conclusion)),
-                Conclusion("discarded", str(conclusion), kept=True),
-            )
+            conclusion = Conclusion("discarded", str(conclusion), kept=True, closing=Ending("error", str(conclusion)))
         elif isinstance(conclusion, Exception):
             raise conclusion
-        ended = shift.result and shift.result.ended
-        if ended and ended.cause == "error":
+        if conclusion.ended and conclusion.ended.cause == "error":
             remove(self.pool.forget(slot))  # it holds something that cannot be snapshotted
-        for event in conclusion.events:
-            self.record.emit(event)
-        self.record.emit(
-            RoundEnded(
-                round=started.round,
-                item=started.item,
-                outcome=conclusion.outcome,
-                title=started.title,
-                run_id=started.run_id,
-                slot=slot,
-                began=started.ts,
-                reason=conclusion.reason.partition("\n")[0],
-                commit=conclusion.commit,
-                abort_code=ended.abort_code if ended else None,
-                kept=conclusion.kept,
-                worker=started.worker,
-            )
-        )
-        if shift.checked_out:
-            self._unlanded.add(shift.item.seq)
-        if shift.set_aside:
-            self._set_aside.add(shift.item.seq)
-            self.record.emit(
-                Alert(code="item-set-aside", severity="warning", message=conclusion.reason, item=started.item)
-            )
-        if alike := keeper.failing_alike:
-            shift.closing = Ending("stall", f"{', '.join(alike)} failed in the same way, so the fault is not theirs")
-        if shift.closing and not self.closing:
-            self.closing = shift.closing
-            if self.closing.cause not in ("signal", "night_budget"):
-                self.record.alert("night-stopped", "critical", f"the night stops: {self.closing.reason}")
+        self.record.end_round(turn.number, conclusion)
+        if conclusion.waits_for == "the branch":
+            self._unlanded.add(turn.item.seq)
+        elif conclusion.waits_for:
+            self._set_aside.add(turn.item.seq)
+            alert = Alert(code="item-set-aside", severity="warning", message=conclusion.reason, item=turn.item.id)
+            self.record.emit(alert)
+        closing = conclusion.closing
+        if alike := self.yard.keeper.failing_alike:
+            closing = Ending("stall", f"{', '.join(alike)} failed in the same way, so the fault is not theirs")
+        if closing and not self.closing:
+            self.closing = closing
+            if closing.cause not in ("signal", "night_budget"):
+                self.record.alert("night-stopped", "critical", f"the night stops: {closing.reason}")
 
     def report(self) -> None:
         self._reported, state = time.monotonic(), self.record.state

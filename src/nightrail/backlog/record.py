@@ -5,12 +5,29 @@ from collections.abc import Callable, Iterable
 
 from msgspec import structs
 
+from nightrail.backlog.keeper import Conclusion
 from nightrail.core import events as ev
 from nightrail.engine.context import Recorder
 
 
 class NightRecord(Recorder):
     _numbers = itertools.count(1)  # of calls, which each round counts from 1
+
+    def end_round(self, number: int, conclusion: Conclusion) -> None:
+        started = self.state.open_rounds[number]
+        for event in conclusion.events:
+            self.emit(event)
+        self.emit(
+            ev.RoundEnded(
+                **structs.asdict(started),
+                began=started.ts,
+                outcome=conclusion.outcome,
+                reason=conclusion.reason.partition("\n")[0],
+                commit=conclusion.commit,
+                abort_code=conclusion.ended.abort_code if conclusion.ended else None,
+                kept=conclusion.kept,
+            )
+        )
 
     def mirror_for(
         self, item: str, *, spend: bool = True, running: Iterable[ev.CallUsage] = ()

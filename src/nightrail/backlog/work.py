@@ -1,5 +1,6 @@
 """Opening and closing a night: the lock, what the last one left, the preflight, and the last word."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,9 +22,9 @@ from nightrail.backlog.night import Limits, Night
 from nightrail.backlog.preflight import preflight
 from nightrail.backlog.record import NightRecord
 from nightrail.backlog.rounds import salvage, saved_round
-from nightrail.backlog.shift import Yard
+from nightrail.backlog.yard import Yard
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import GateResult, Origin, RunEnded
+from nightrail.core.events import Origin
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks
@@ -69,18 +70,8 @@ def work(loop: Loop, root: Path, origin: Origin, limits: Limits, hooks: Hooks, c
             yard = Yard(workshop, origin, keeper, Landing(bridge, branch, hooks.stop), crew, purse, {})
             with crew.serving(workshop, record, purse):
                 ending = _see_through(Night(yard, record, pool, limits), head, tree) if keeper.items.next_up() else None
-            ending = _last_word(keeper.items, ending)
-            record.emit(
-                RunEnded(
-                    status=ending.status,
-                    cause=ending.cause,
-                    reason=ending.reason,
-                    tree=bridge.tree_of(branch.tip()),
-                    abort_code=ending.abort_code,
-                    paths=ending.paths,
-                    wall_seconds=time.monotonic() - began,
-                )
-            )
+            last_word, tree = _last_word(keeper.items, ending), bridge.tree_of(branch.tip())
+            record.emit(last_word.event(tree, wall_seconds=time.monotonic() - began))
             return record.state
 
 
@@ -92,7 +83,8 @@ def _see_through(night: Night, head: str, tree: str) -> Ending | None:
         _raise_alarm(red, record)
         return red
     if red:
-        record.alert("base-red", "warning", f"the checks are already red on {branch.name}: {', '.join(red)}")
+        told = f"the checks are already red on {branch.name}: {', '.join(red)}. See why with: nightrail doctor"
+        record.alert("base-red", "warning", told)
     yard.red_base.update(red)
     ending = night.work()
     yard.keeper.release_orphans()
@@ -138,19 +130,17 @@ def _salvage(keeper: Keeper, workshop: Workshop, pool: Pool, record: NightRecord
 
 def _say_what_is_left_out(branch: Branch, record: NightRecord) -> None:
     if behind := branch.lacks("HEAD"):
-        record.alert(
-            "branch-behind",
-            "info",
-            f"{branch.name} lacks {behind} commit(s) of your HEAD. To start from HEAD, merge or delete it.",
+        name, commits = shlex.quote(branch.name), f"{behind} commit{'s' * (behind > 1)}"
+        cure = (
+            f"git branch -f {name} HEAD" if branch.is_in("HEAD") else f"git merge {name} && git branch -f {name} HEAD"
         )
+        record.alert("branch-behind", "info", f"{branch.name} lacks {commits} of your HEAD. To start from HEAD: {cure}")
 
 
 def _raise_alarm(ending: Ending, record: NightRecord) -> None:
     if ending.abort_code:
-        record.emit(
-            GateResult(iteration=0, steps=(), abort_code=ending.abort_code, reason=ending.reason, paths=ending.paths)
-        )
-        record.alert("gate-abort", "critical", f"{ending.reason} (code {ending.abort_code})")
+        for event in ending.abort_events(0):
+            record.emit(event)
     elif ending.cause != "signal":
         record.alert("night-stopped", "critical", f"the night cannot begin: {ending.reason}")
 

@@ -78,11 +78,7 @@ def _sections(state: RunState, result: Result) -> list[tuple[str, list[Row]]]:
         for each in rounds
         if each.outcome == "discarded" and not each.kept
     ]
-    kept = [
-        Row(f"{each.item}: {each.reason}")
-        for each in last.values()
-        if each.kept and each.outcome == "discarded"
-    ]
+    kept = [Row(f"{each.item}: {each.reason}") for each in last.values() if each.kept and each.outcome == "discarded"]
     taking = shlex.join(["git", "log", "--stat", f"HEAD..{branch}"]), shlex.join(["git", "merge", branch])
     steps = [Row("Read what landed, and take it:", taking)] if landed else []
     aborted = {each.item for each in rounds if each.abort_code}  # listed as discarded, with their paths

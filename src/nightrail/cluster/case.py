@@ -140,19 +140,9 @@ class Case:
         with self.lock:
             state = self.replica.state
             assert state and state.ended
-            tree, reason = state.ended.tree, f"{ending.reason} (code {ending.abort_code})"
-            dropped = ev.Dropped(
-                reason="the run was aborted", kept=tree, against=state.base, paths=self.store.paths(state.base, tree)
-            )
-            gate = ev.GateResult(
-                iteration=state.iteration,
-                steps=(),
-                abort_code=ending.abort_code,
-                reason=ending.reason,
-                paths=ending.paths,
-            )
-            alert = ev.Alert(code="gate-abort", severity="critical", message=f"{reason}, and its worker let that pass")
-            self._show(self.replica.append(gate, alert, dropped))
+            tree, paths = state.ended.tree, self.store.paths(state.base, state.ended.tree)
+            dropped = ev.Dropped(reason="the run was aborted", kept=tree, against=state.base, paths=paths)
+            self._show(self.replica.append(*ending.abort_events(state.iteration), dropped))
             self.close(ending)
 
     def _take_in(self, report: Report, ticket: Ticket) -> ev.RunEnded | None:

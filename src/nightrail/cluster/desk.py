@@ -99,6 +99,7 @@ class Desk:
         if state.assignment.worker:
             case.place(state.assignment.worker)
         if state.ended.cause == "verified" and (ending := objection(state, request, self.store)):
+            ending = ending._replace(reason=f"{ending.reason}, though {state.assignment.worker} called it verified")
             case.abort(ending) if ending.abort_code else case.close(ending)
         result = result_of(state)
         ended = replace(result.ended, files=self.store.paths(result.base, result.ended.tree))

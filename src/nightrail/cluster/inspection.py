@@ -15,9 +15,9 @@ def objection(state: RunState, request: RoundRequest, store: Store) -> Ending | 
     assert state.ended
     loop, tree, plan = request.loop, state.ended.tree, state.adopted
     if state.base != state.started.tree:
-        return Ending("error", "its worker changed the tree that the round began from")
+        return Ending("error", "the round no longer begins from the tree that it was given")
     if plan and not (Graph.of(loop).generator and plan.graph.keys().isdisjoint(nodes_of(loop))):
-        return Ending("error", "its worker changed the project's own graph")
+        return Ending("error", "its plan changes the project's own graph")
     changes, env_files = store.changes(state.base, tree), Globs(loop.rails.prod_env_files)
     policy = PathPolicy(loop, config_paths(store.root, request.origin), request.assignment.granted)
     settings = []

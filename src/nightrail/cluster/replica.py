@@ -95,19 +95,8 @@ class Replica:
 
     def end(self, ending: Ending, *failures: ev.Failure) -> list[ev.AnyEvent]:
         assert self.state
-        state = self.state
-        return self.append(
-            ev.RunEnded(
-                status=ending.status,
-                cause=ending.cause,
-                reason=ending.reason,
-                tree=state.base if ending.abort_code else state.tree,
-                failures=failures,
-                abort_code=ending.abort_code,
-                paths=ending.paths,
-                wall_seconds=state.wall_seconds,
-            )
-        )
+        tree = self.state.base if ending.abort_code else self.state.tree
+        return self.append(ending.event(tree, failures=failures, wall_seconds=self.state.wall_seconds))
 
     def count_late(self, report: Report) -> list[ev.CallUsage]:
         """Record, as a run of its own, what a refused attempt spent beyond this journal. Returns what is news."""

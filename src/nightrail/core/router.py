@@ -1,9 +1,9 @@
 """What follows a pass that did not verify: another pass, a stronger agent, a new plan, or a halt."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from nightrail.core.events import Cause, Failure, RunStatus
+from nightrail.core.events import Alert, Cause, Failure, GateResult, RunEnded, RunStatus
 from nightrail.core.loop import Rails
 
 STATUSES: dict[Cause, RunStatus] = {
@@ -26,6 +26,15 @@ class Ending(NamedTuple):
     @property
     def status(self) -> RunStatus:
         return STATUSES.get(self.cause, "halted")
+
+    def event(self, tree: str, **more: Any) -> RunEnded:
+        return RunEnded(status=self.status, tree=tree, **self._asdict(), **more)
+
+    def abort_events(self, iteration: int) -> tuple[GateResult, Alert]:
+        return (
+            GateResult(iteration=iteration, steps=(), abort_code=self.abort_code, reason=self.reason, paths=self.paths),
+            Alert(code="gate-abort", severity="critical", message=f"{self.reason} (code {self.abort_code})"),
+        )
 
 
 def route(

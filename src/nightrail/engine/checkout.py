@@ -52,7 +52,8 @@ class Checkout:
         restored = restore_repository(repository.git_dir, repository.common_dir, self._records)
         if restored.notes:
             code = "git-tampered" if restored.tampered else "git-restored"
-            run.alert(code, "warning" if restored.tampered else "info", " ".join(restored.notes))
+            told = " ".join(restored.notes)
+            run.alert(code, "critical" if restored.lost else "warning" if restored.tampered else "info", told)
         return restored.wiped
 
     def capture(self) -> str:

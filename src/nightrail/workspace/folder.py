@@ -96,7 +96,7 @@ class Folder:
         while True:
             with self.git.start("diff-files", "-z", "--name-status", "--no-renames") as comparing:
                 untracked = split(self.git.run("ls-files", "-z", "--others", "--exclude-standard"))
-                fields = split(finish(comparing, silent=True))  # it only warns of a file that it cannot reach
+                fields = split(finish(comparing, fatal=b""))  # it only warns of a file that it cannot reach
             nested = [path for path in untracked if path.endswith("/") and self._is_work(path[:-1])]
             if not nested:
                 return dict(zip(fields[1::2], fields[::2], strict=True)), untracked

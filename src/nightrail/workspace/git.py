@@ -57,11 +57,11 @@ def _program() -> str:
 
 
 def finish(
-    process: subprocess.Popen[bytes], stdin: bytes = b"", ok: tuple[int, ...] = (0,), *, silent: bool = False
+    process: subprocess.Popen[bytes], stdin: bytes = b"", ok: tuple[int, ...] = (0,), *, fatal: bytes | None = None
 ) -> bytes:
-    """With `silent`, a warning is a failure too."""
+    """A warning that holds `fatal` is a failure too."""
     output, errors = process.communicate(stdin)
-    if process.returncode not in ok or (silent and errors):
+    if process.returncode not in ok or (errors and fatal is not None and fatal in errors):
         raise GitError(f"git failed: {errors.decode(errors='replace').strip()[-2000:]}")
     return output
 

@@ -26,6 +26,10 @@ class Restored(Struct, frozen=True):
     tampered: bool = False  # config, hooks, info or replace refs were changed
     wiped: bool = False  # a stash, reset or checkout may have taken uncommitted work out of the folder
 
+    @property
+    def lost(self) -> bool:
+        return any(note.startswith("Could not") for note in self.notes)
+
 
 class _Seen(Struct, frozen=True):
     """What the last look found. The record never changes, so nothing that slips past one look becomes the norm."""
