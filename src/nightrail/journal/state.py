@@ -256,11 +256,12 @@ class RunState(Struct):
             # The user has seen why it stopped, and wants another try. A limit only cut the count to a stall short.
             if self.ended.cause not in LIMITS or event.answer:
                 self.failed_passes = []
+            was_heard = self.ended.status == "blocked" or event.answer  # or else a stop came first, and it still stands
             for name in list(self.walk.ended):
                 result = self.results[name]
                 if result.verdict and (result.verdict.status == "error" or result.role in ("gate", "planner")):
                     self.walk.ended.discard(name)
-                elif KINDS[result.role] == "writer" and parse_outcome(result.reply):
+                elif KINDS[result.role] == "writer" and was_heard and parse_outcome(result.reply):
                     self.walk.ended.discard(name)
                     self.faulted.add(name)
         self._redefine(event.loop)
