@@ -20,7 +20,8 @@ SDK = """
 import json, time, nightrail
 calls = {
     "run()": nightrail.run, "status()": nightrail.status, "replay()": nightrail.replay, "undo()": nightrail.undo,
-    "add()": lambda: nightrail.add("One more"), "items()": nightrail.items, "work(rounds=1)": lambda: nightrail.work(rounds=1),
+    "add()": lambda: nightrail.add("One more"), "items()": nightrail.items,
+    "work(rounds=1)": lambda: nightrail.work(rounds=1),
 }
 for _ in range(2):  # the first time has the imports
     seconds = {}

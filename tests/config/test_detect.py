@@ -45,7 +45,9 @@ def test_checks_are_found(root, write, install, files, commands):
 def test_pre_commit_is_a_check_where_it_is_installed(root, write, install):
     install("pre-commit")
     write([".pre-commit-config.yaml"])
-    assert [check.run for check in detect_checks(root)] == ["pre-commit run --all-files"]
+    assert [check.run for check in detect_checks(root)] == [
+        "pre-commit run --all-files && git ls-files -zo --exclude-standard | xargs -0r pre-commit run --files"
+    ]
 
 
 def test_a_pytest_that_python_cannot_import_is_called_by_name(root, write, install):

@@ -16,6 +16,7 @@ from nightrail.workspace.store import Store
 PLAIN = {
     "core.sparseCheckout": "false", "core.splitIndex": "false", "core.ignoreStat": "false", "core.fileMode": "true",
     "core.safecrlf": "false", "core.untrackedCache": "false", "index.sparse": "false", "submodule.recurse": "false",
+    "checkout.workers": "0",
 }  # fmt: skip
 NOBODY = {"NAME": "nightrail", "EMAIL": "noreply@nightrail.invalid"}
 

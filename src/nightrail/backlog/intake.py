@@ -41,7 +41,8 @@ def add_drafts(items: Items, drafts: Sequence[Draft]) -> list[str]:
         try:
             TopologicalSorter(waits).prepare()
         except CycleError as error:
-            circle = " after ".join(added[seq][0] for seq in reversed(error.args[1]))
+            names = [added[seq][0] for seq in reversed(error.args[1])]
+            circle = " after ".join(names if len(names) <= 20 else [*names[:10], "...", *names[-10:]])
             raise NightrailError(f"nothing was added: these items wait for each other: {circle}") from None
         for seq, others in waits.items():
             for other in set(others):

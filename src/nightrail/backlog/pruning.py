@@ -1,7 +1,9 @@
 """`gc`: removing old runs, the snapshots and copies that only they needed, and the pooled worktrees."""
 
+import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ from nightrail.engine.pinned import Pinned
 from nightrail.engine.session import exclusive, store_of
 from nightrail.journal import home
 from nightrail.journal.lock import holding
-from nightrail.workspace.files import files_at, remove
+from nightrail.workspace.files import remove
 from nightrail.workspace.store import Store
 
 OBJECT_ID = re.compile(rb'"([0-9a-f]{40})"')
@@ -69,4 +71,12 @@ def _prune_snapshots(store: Store, runs: list[Path]) -> None:
 
 
 def _size(folder: Path) -> int:
-    return sum((folder / path).lstat().st_size for path in files_at(folder, "."))
+    total, pending = 0, [str(folder)] if folder.is_dir() else []
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    total += entry.stat(follow_symlinks=False).st_size
+    return total

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nightrail.backlog.preflight import preflight
-from nightrail.backlog.scratch import scratch_area
+from nightrail.backlog.scratch import kept_area
 from nightrail.core.events import Origin
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
@@ -20,6 +20,6 @@ def rehearse(loop: Loop, root: Path, origin: Origin, tree: str) -> Ending | dict
     head = store.repository and store.repository.git.line("rev-parse", "-q", "--verify", "HEAD", ok=(0, 1))
     if not head:
         return None
-    with scratch_area(store) as area:
+    with kept_area(store) as area:
         workshop = Workshop(store, loop, use_sandbox(loop.sandbox.mode), from_commits=True)
         return preflight(workshop, origin, Worktree(store, area / "check"), head, tree, Hooks(), logins=False)

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from nightrail.backlog.bridge import Bridge
 from nightrail.backlog.history import Commit, History
 from nightrail.backlog.rounds import prepare
-from nightrail.backlog.scratch import scratch_area
+from nightrail.backlog.scratch import kept_area
 from nightrail.config.find import configs_in
 from nightrail.config.findings import InvalidConfig
 from nightrail.config.lint import require_sound
@@ -58,7 +58,7 @@ def verify(root: Path, revision: str, config: Path | None, approved: bool, hooks
     store = store_of(root)
     history = History(store)
     span = history.span(revision)
-    with scratch_area(store) as area:
+    with kept_area(store) as area:
         bridge, slot = Bridge(store, area / "stage"), Worktree(store, area / "check")
         rules = _rules_in(config) if config else _rules_at(span.start, bridge, slot)
         workshop = Workshop(store, rules.loop, use_sandbox(rules.loop.sandbox.mode), from_commits=True)

@@ -52,7 +52,8 @@ def detect_checks(root: Path) -> list[Check]:
         tool = python_tool(root, "pre-commit")
         # Many projects run it only in CI.
         if tool != "pre-commit" or shutil.which(tool):
-            checks.append(Check(name="pre-commit", run=f"{tool} run --all-files"))
+            new_files = f"git ls-files -zo --exclude-standard | xargs -0r {tool} run --files"  # git does not know them
+            checks.append(Check(name="pre-commit", run=f"{tool} run --all-files && {new_files}"))
     return checks
 
 

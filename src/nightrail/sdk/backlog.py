@@ -56,6 +56,10 @@ def add(
         path = None if file is None else os.path.abspath(os.path.join(cwd or "", file))
         if path and not os.path.isfile(path):
             raise ConfigError(f"there is no loopfile at {path}")
+        if path:
+            from nightrail.config.load import load
+
+            load(Path(path))
         earlier = (after,) if isinstance(after, str) else tuple(after)
         draft = Draft(
             text=text, id=id, after=earlier, priority=priority, file=path and os.path.relpath(path, database.root)

@@ -28,6 +28,8 @@ attributesFile = /dev/null
 quotePath = false
 looseCompression = 1
 ignoreCase = {ignore_case}
+[checkout]
+workers = 0
 [gc]
 auto = 0
 """
