@@ -135,7 +135,9 @@ class Decisions:
 
     def drop(self, item_id: str) -> Item:
         require_human(self.actor, "drop an item")
-        return self.items.move(self.items.get(item_id), "drop", run_id=None, slot=None)
+        item = self.items.get(item_id)
+        # The next night still has to take the work and spend of a killed round from its slot.
+        return self.items.move(item, "drop", run_id=None if item.slot is None else item.run_id)
 
     def _path(self, given: str) -> str:
         if path := from_the_root(given, [self.database.root.as_posix()]):

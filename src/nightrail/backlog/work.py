@@ -125,7 +125,7 @@ def _salvage(keeper: Keeper, workshop: Workshop, pool: Pool, record: NightRecord
             )
             keeper.items.update(item, run_id=None)
         pool.forget(item.slot)
-        keeper.items.update(item, slot=None)
+        keeper.items.update(item, slot=None, **({"run_id": None} if item.state == "dropped" else {}))
 
 
 def _say_what_is_left_out(branch: Branch, record: NightRecord) -> None:
