@@ -1,6 +1,5 @@
 """A worktree for nodes that cannot use the user's folder. It is kept between runs, since a reset beats a checkout."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -54,20 +53,20 @@ class Worktree(Folder):
             if not under_a_link(self.top, f"{name}.git"):
                 remove(self.top / name / ".git")
         self._renew_repository(self._history)
-        (self.top / ".git/info").mkdir()
-        (self.top / ".git/info/exclude").write_bytes(os.fsencode("\n".join(self._patterns(NOTES))))
-        self._own_git.run("add", "--intent-to-add", "--no-all", "--ignore-errors", ".", ok=(0, 1))
+        if new := self._own_git.run("ls-files", "-z", "--others", *self._excluding(NOTES)):
+            adding = ("add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self._own_git.but(GIT_LITERAL_PATHSPECS="1").run(*adding, stdin=new)
         self.presented = tree
 
     def sweep(self, *, keep_notes: bool = True) -> None:
         """Remove all that is neither in the last snapshot nor furniture: ignored files and empty folders too."""
-        self.git.run("clean", "-ffdxq", *(f"--exclude={each}" for each in self._patterns(NOTES if keep_notes else ())))
+        self.git.run("clean", "-ffdxq", *self._excluding(NOTES if keep_notes else ()))
         self.root.mkdir(parents=True, exist_ok=True)
 
-    def _patterns(self, more: tuple[str, ...]) -> list[str]:
-        """Ignore rules for the furniture, and `more` paths."""
+    def _excluding(self, more: tuple[str, ...]) -> list[str]:
+        """Options that make git pass over the furniture, and `more` paths."""
         paths = map(self.store.inner, (*self.furniture.paths, *more))
-        return ["/" + re.sub(r"([\\*?\[ !#])", r"\\\1", path) for path in paths]
+        return ["--exclude=/" + re.sub(r"([\\*?\[ !#])", r"\\\1", path) for path in paths]
 
     @property
     def _own_git(self) -> Git:
