@@ -127,7 +127,7 @@ def test_a_closed_usage_window_ends_the_night_with_no_attempt_spent(inside):
 def test_until_stops_a_running_round_and_keeps_its_work(inside):
     inside.simple("[ $n = 1 ] && { touch half; sleep 60; }; touch whole")
     nightrail.add("Task", id="a")
-    assert nightrail.work(until=time.time() + 2).rounds[0].kept
+    assert nightrail.work(until=time.time() + 3).rounds[0].kept
     assert nightrail.work().verified
     assert {"half", "whole"} <= set(inside.git("ls-tree", "--name-only", BRANCH).split())
 

@@ -120,3 +120,9 @@ def test_cancelling_ends_the_run_cleanly(inside):
 
     asyncio.run(main())
     assert nightrail.status().cause == "signal"
+
+
+def test_a_check_that_never_ends_fails_with_no_timeout_set(inside, monkeypatch):
+    monkeypatch.setattr("nightrail.engine.checks.DEFAULT_TIMEOUT_MS", 200)
+    inside.simple("touch made", "sleep 60")
+    assert [each.evidence for each in nightrail.run().nodes if each.node == "unit"] == ["timed out after 0.2 s"]

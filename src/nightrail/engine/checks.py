@@ -15,6 +15,7 @@ from nightrail.workspace.process import supervise
 from nightrail.workspace.sandbox import refusal_hint
 
 CANNOT_START = (126, 127)
+DEFAULT_TIMEOUT_MS = 3_600_000  # an endless loop in the work must not take the whole night
 MOST_LOG_BYTES = 256 << 20
 LONGEST_LINE = 1 << 16
 
@@ -26,7 +27,7 @@ def log_name(item: str | None, step: Step, tree: str) -> str:
 
 
 def run_command(run: Run, job: Job) -> Outcome:
-    timeout_ms, hidden = job.step.node.timeout_ms, job.step.node.hidden
+    timeout_ms, hidden = job.step.node.timeout_ms or DEFAULT_TIMEOUT_MS, job.step.node.hidden
     log = (run.folder if hidden else run.logs) / log_name(run.state.assignment.item, job.step, job.tree)
     with log.open("wb", buffering=0) as file:
 
@@ -41,14 +42,14 @@ def run_command(run: Run, job: Job) -> Outcome:
             cwd=job.cwd,
             env=os.environ | job.env,
             on_stdout=keep,
-            timeout=timeout_ms and timeout_ms / 1000,
+            timeout=timeout_ms / 1000,
             stopped=lambda: run.must_stop(job.cancel),
             jail=job.jail,
         )
     if ended.ended_by == "stopped":
         return Outcome(void="it was stopped", log=str(log))
     passed = ended.ended_by == "exit" and ended.code == 0
-    how = f"exit {ended.code}" if ended.ended_by == "exit" else f"timed out after {(timeout_ms or 0) / 1000:g} s"
+    how = f"exit {ended.code}" if ended.ended_by == "exit" else f"timed out after {timeout_ms / 1000:g} s"
     if hidden:
         names = [] if passed else failed_tests(_lines(log))
         reply = "\n".join(["Its tests are hidden.", *(f"Failed: {name}" for name in names)])
