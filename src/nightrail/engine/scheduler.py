@@ -224,7 +224,7 @@ class Scheduler:
 
     def _tree_for(self, step: Step) -> str:
         state = self.state
-        again = step.id in state.walk.voided or step.id in state.walk.ended
+        again = step.id in (*state.walk.voided, *state.walk.ended, *(edit.author for edit in state.walk.edits))
         if self.slots == 1 or again or step.kind == "approval" or self._needs_main(step):
             return state.tree
         tree = self.standing.own_tree(step)
