@@ -355,3 +355,11 @@ def test_an_items_own_loopfile_leaves_the_projects_script_and_ledger_guarded(bar
     bare.json("add", "Task", "--id", "a", "--file", "own.yaml")
     work(bare, "--rounds", "1")
     assert item(bare, "a")["lastFailure"].startswith(failure)
+
+
+def test_git_lists_none_of_what_a_check_left_when_a_formatter_sends_the_checks_round_again(bare):
+    checks = ["! git ls-files | grep out/", "mkdir -p out; touch out/built; git init -q out/fixture", "echo tidy > a"]
+    bare.setup({"worker": OWN_FILE}, checks=checks, files={".gitignore": "out/\n", "a": "tidy\n"})
+    add(bare, "b", "a")
+    bare.agent("worker", "echo done > b; echo untidy > a")
+    assert outcomes(work(bare, "--rounds", "1")) == [("b", "committed")]

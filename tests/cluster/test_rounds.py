@@ -248,3 +248,12 @@ def test_what_the_config_does_not_commit_is_not_sent(p, fleet):
     assert [each for each in (b"hunter2", b"behind-the-shed", b"key-of-mine", b"is refused") if each in history] == [
         b"is refused"
     ]
+
+
+def test_rounds_do_not_wait_on_each_other_for_the_last_of_the_budget(p, fleet):
+    agents = {"worker": spends(0.45) + OWN_FILE, "prover": spends(0.01) + PASS}
+    p.setup(agents, checks=["true"], backlog={"max_cost_usd": 1})
+    fleet.worker("one", "--jobs", "2")
+    add(p, "a", "b")
+    night = fleet.work()
+    assert (night["status"], night["costUsd"]) == ("verified", 0.92)

@@ -123,3 +123,12 @@ def test_fenced_text_never_passes_and_a_fail_is_never_outweighed(text):
 )
 def test_outcomes(reply, outcome):
     assert parse_outcome(reply) == outcome
+
+
+def test_talk_of_a_score_before_the_score_line_does_not_count():
+    assert parse_verdict("1. Score: 0 is shown at the start\nVERDICT: pass\nSCORE: 0.9").status == "pass"
+    assert parse_verdict("VERDICT: pass\nSCORE: 0.9\nFinal score: 0.2").status == "fail"
+
+
+def test_a_code_block_that_never_closes_may_hide_a_low_score():
+    assert parse_verdict("VERDICT: pass\n```\ncode\n    ```\nSCORE: 0.2").status == "error"

@@ -13,3 +13,11 @@ def test_ignored_files_come_back_with_their_folder(bare, ignore, way_back):
         bare.json("undo")
     assert {name: bare.read(name) for name in FILES} == FILES
     assert not (bare.root / "store").exists()
+
+
+def test_those_at_the_top_come_back_too(bare):
+    files = {"src/code": "", "data/dump": "precious", "notes.db": "mine"}
+    bare.simple("mkdir app; mv src data notes.db app/", files={**files, ".gitignore": "/data/\n*.db\n"})
+    bare.run()
+    bare.json("undo")
+    assert {name: bare.read(name) for name in files} == files

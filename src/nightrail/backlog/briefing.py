@@ -18,7 +18,7 @@ from nightrail.core.digest import clip
 from nightrail.core.events import Assignment, Origin
 from nightrail.core.graph import Graph
 from nightrail.core.injection import fence
-from nightrail.core.loop import Check, Loop, Scope
+from nightrail.core.loop import Loop, Scope
 from nightrail.engine.workshop import Workshop
 
 MOST_RED_CHARS = 6000
@@ -36,7 +36,7 @@ def order_for(yard: Yard, item: Item, adapters: Collection[str]) -> Order:
     workshop = shared = yard.workshop
     origin, door = yard.origin, yard.keeper.door
     if item.file and (path := shared.store.root / item.file) != Path(origin.config or ""):
-        workshop = shared.for_loop(own_loop(path, shared.loop, adapters, set(yard.red_base)))
+        workshop = shared.for_loop(own_loop(path, shared.loop, adapters))
         origin = Origin(
             config=str(path),
             guarded=tuple(filter(None, (origin.config, *origin.guarded))),
@@ -65,8 +65,8 @@ def _opened_before(workshop: Workshop, run_id: str) -> set[str]:
     return set(saved.state.assignment.granted).intersection(workshop.store.paths(saved.state.base, saved.state.tree))
 
 
-def own_loop(path: Path, project: Loop, adapters: Collection[str], red: Collection[str] = ()) -> Loop:
-    """An item's own loopfile, under the project's rails. `red` are the project's checks that fail already."""
+def own_loop(path: Path, project: Loop, adapters: Collection[str]) -> Loop:
+    """An item's own loopfile, under the project's rails."""
     loaded = load(path)
     own = loaded.loop
     require_sound(own, loaded=loaded, adapters=adapter_names(own) | set(adapters))
@@ -80,7 +80,6 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str], red: Collecti
     return structs.replace(
         own,
         rails=rails,
-        checks=[*own.checks, *_checks_beyond(own, project, red)],
         protect=project.protect or own.protect,
         scope=own.scope if project.scope in ([], Scope()) else project.scope,
         no_weaker_tests=project.no_weaker_tests or own.no_weaker_tests,
@@ -88,16 +87,6 @@ def own_loop(path: Path, project: Loop, adapters: Collection[str], red: Collecti
         sandbox=project.sandbox,
         workspace=project.workspace,
     )
-
-
-def _checks_beyond(own: Loop, project: Loop, red: Collection[str]) -> Iterator[Check]:
-    """The project's required checks that the loopfile lacks, so that it cannot turn the branch red."""
-    has = [(step.node.run, step.node.when) for step in Graph.of(own) if step.kind == "check" and step.vetoes]
-    for step in Graph.of(project).free_checks:
-        node = step.node
-        if node.run and step.vetoes and step.id not in red and (node.run, node.when) not in has:
-            name = f"project:{step.id}"
-            yield Check(name=name, run=node.run, timeout_ms=node.timeout_ms, when=node.when, hidden=node.hidden)
 
 
 def briefing(item: Item, door: Door, asked: list[Asked], red_base: Mapping[str, str]) -> Iterator[tuple[str, str]]:

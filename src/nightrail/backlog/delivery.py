@@ -1,5 +1,7 @@
 """Landing a round's verified work, with the grants that it used."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from nightrail.backlog.briefing import Order
@@ -12,6 +14,8 @@ from nightrail.backlog.yard import Yard
 from nightrail.core.commit_message import commit_message
 from nightrail.core.events import CheckResult
 from nightrail.core.grants import Exemption, lapse
+from nightrail.core.graph import Graph
+from nightrail.core.loop import Check, Loop
 from nightrail.core.plan import spliced
 from nightrail.engine.context import Hooks, Stop
 from nightrail.workspace.pool import Worktree
@@ -26,14 +30,16 @@ class Delivery:
 
     def land(self, slot: Worktree, hooks: Hooks) -> Conclusion:
         yard, result, request = self.yard, self.result, self.order.request
-        request = replace(request, loop=spliced(request.loop, result.plan))
+        loop = spliced(request.loop, result.plan)
+        more = [] if self.order.workshop is yard.workshop else list(_checks_beyond(loop, yard))
+        request = replace(request, loop=replace(loop, checks=[*loop.checks, *more]))
         hooks = replace(hooks, purse=None)  # checks are free, so a spent budget does not stop them
 
         def check(below: str, merged: str, stop: Stop) -> Checked:
-            self._was_merged = merged != result.ended.tree
+            self._was_merged = below != result.base
             return recheck(request, self.order.workshop, slot, below, merged, replace(hooks, stop=stop))
 
-        passed = None if yard.crew.is_remote else result.evidence.checks  # no worker's word is taken for that
+        passed = None if more or yard.crew.is_remote else result.evidence.checks  # no worker's word is taken for that
         landed = yard.landing.land(Candidate(self.item.id, result.base, result.ended.tree, passed, check, self._commit))
         if landed.outcome != "landed":
             return self._unlanded(*landed)
@@ -68,13 +74,22 @@ class Delivery:
             return keeper.blocked(item, lapsed, lapse(lapsed).reason, ())
         if outcome == "conflict":
             return keeper.redo(item, "conflict at landing: work that landed first changed the same lines")
-        if outcome == "red" and self.yard.crew.is_remote and not self._was_merged:
+        if outcome == "red" and not self._was_merged:  # so it is the work's own fault
             headline, _, evidence = detail.partition("\n")
-            failure = f"{headline} (here, though it passed on its worker)\n{evidence}"
-            return keeper.failed(item, failure, failure)
+            here = " (here, though it passed on its worker)" * self.yard.crew.is_remote
+            return keeper.failed(item, f"{headline}{here}\n{evidence}", detail)
         if outcome == "red":
             return keeper.redo(item, f"{detail}\nThat was at landing, together with the work that landed first.")
         if outcome == "checked_out":
             why = f"verified, but not landed: {self.yard.landing.branch.name} is checked out in {detail}"
             return keeper.keep(item, why)._replace(waits_for="the branch")
         return keeper.keep(item, "verified, but not landed: the night was stopped")
+
+
+def _checks_beyond(own: Loop, yard: Yard) -> Iterator[Check]:
+    """The project's checks that an item's own loop lacks, and could turn red. In its graph they would be votes."""
+    has = [(step.node.run, step.node.when) for step in Graph.of(own) if step.kind == "check" and step.vetoes]
+    for step in Graph.of(yard.workshop.loop).free_checks:
+        node, name = step.node, f"project:{step.id}"
+        if node.run and step.vetoes and step.id not in yard.red_base and (node.run, node.when) not in has:
+            yield Check(name=name, run=node.run, timeout_ms=node.timeout_ms, when=node.when, hidden=node.hidden)

@@ -83,7 +83,8 @@ def _see_through(night: Night, head: str, tree: str) -> Ending | None:
         _raise_alarm(red, record)
         return red
     if red:
-        told = f"the checks are already red on {branch.name}: {', '.join(red)}. See why with: nightrail doctor"
+        last_words = (f"{name} ({text.strip().rpartition(chr(10))[2][:200]})" for name, text in red.items())
+        told = f"the checks are already red on {branch.name}: {', '.join(last_words)}"
         record.alert("base-red", "warning", told)
     yard.red_base.update(red)
     ending = night.work()

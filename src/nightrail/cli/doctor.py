@@ -148,7 +148,9 @@ def _rehearsal(project: "Project", in_place: "RunState") -> Iterator[Finding]:
         yield Finding("warning", "clean checkout", f"`work` would stop: {red.reason}")
     elif passed.isdisjoint(red):
         took = duration(time.monotonic() - began)
-        yield Finding("ok", "clean checkout", f"what passes in your folder passes there too, in {took}")
+        yield Finding(
+            "ok", "clean checkout", f"what passes in your folder passes there too once it is committed, in {took}"
+        )
     else:
         cure = (
             "`work` and `run --commit` check there. Name the ignored files that it needs in workspace.carry, "

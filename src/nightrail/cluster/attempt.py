@@ -138,9 +138,8 @@ class Attempt:
     @property
     def should_report(self) -> bool:
         purse, quiet = self._purse, time.monotonic() - self._purse.heard
-        if purse.wants_word:
-            return bool(purse.unreported) or quiet > REPORT_SECONDS / 4
-        return bool(self._unsent) and quiet > REPORT_SECONDS
+        is_due = quiet > REPORT_SECONDS
+        return (is_due or bool(purse.unreported)) if purse.wants_word else (is_due and bool(self._unsent))
 
     def is_forsaken(self) -> bool:
         """Whether it has nothing to do but wait for a coordinator that does not answer."""

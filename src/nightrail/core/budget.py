@@ -39,7 +39,7 @@ class Budget:
         `contenders` is how many calls may run at once, the new one and the running ones included.
         """
         free = self._free()
-        if self.exhausted() or (self._shares and free < useful - ROUNDING):
+        if self.exhausted() or (any(self._shares.values()) and free < useful - ROUNDING):
             return 0
         return min(free, max(useful, free / max(1, contenders - len(self._shares))))
 

@@ -83,6 +83,7 @@ def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
     """Labelled lines that the reviewer wrote itself: not quoted, not in a code block, and not a mere thought."""
     labels: dict[str, list[str]] = {"verdict": [], "score": [], "evidence": [], "gaps": []}
     passes: list[str] = []
+    loose_scores: list[str] = []  # before a proper SCORE line, these are only talk
     for line, fenced in _lines(reply):
         if _END_OF_THOUGHT.match(line):
             passes.clear()
@@ -97,7 +98,7 @@ def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
             if name == "verdict" and _OBJECTION.match(value):
                 labels[name].append("fail")
             elif name == "score" and not (fenced or _ABOUT_CODE.search(line, 0, label.start(2))):
-                labels[name] += [value] if (score := _score(value)) is not None and score < lowest else []
+                loose_scores += [value] if (score := _score(value)) is not None and score < lowest else []
         elif name == "verdict" and (word := _WORD.match(value)) and word[1].lower() == "pass":
             if _HEDGE.match(word[2]):
                 labels[name].append("unclear")
@@ -106,7 +107,10 @@ def _own_labels(reply: str, lowest: float) -> dict[str, list[str]]:
             labels["score"] += _SCORE_IN_LINE.findall(value)
         else:
             labels[name].append(value)
+            if name == "score" and _score(value) is not None:
+                loose_scores.clear()
     labels["verdict"] += passes
+    labels["score"] += loose_scores
     return labels
 
 
@@ -123,6 +127,8 @@ def _lines(reply: str) -> Iterator[tuple[str, bool]]:
             fence, margin = "" if "`" in mark[4] else mark[3], mark.start(3)
         elif mark[3].startswith(fence) and not (mark[2] or mark[4].strip()) and mark.start(3) < margin + 4:
             fence = ""
+    if fence:  # it may hide the rest of the answer
+        yield "VERDICT: unclear", False
 
 
 def _score(text: str) -> float | None:

@@ -121,10 +121,12 @@ class IgnoredFiles:
         gone = {
             (inode, os.path.basename(path)): path
             for path, inode in first.inodes.items()
-            if os.path.dirname(path) in folders and not os.path.lexists(root / path)
+            if not os.path.lexists(root / path)
         }
         places = (entry.rstrip("/") for entry in (*paths, *self.folder.ignored())) if gone else ()
         for place in sorted({above for path in places for above in lineage(path)}):
+            if os.path.dirname(place) not in folders:
+                continue  # the user may have moved it there
             home = gone.pop((self._inode(place), os.path.basename(place)), None)
             if home and not (under_a_link(root, home) or under_a_link(root, place)):
                 with suppress(OSError):  # the work may have put a file where its folder was

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nightrail.workspace.files import remove, under_a_link
 from nightrail.workspace.folder import NOTES, Folder
 from nightrail.workspace.furniture import Furniture
-from nightrail.workspace.git import Git
+from nightrail.workspace.git import Git, joined, split
 from nightrail.workspace.store import Store
 
 SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectFormat = sha256\n"
@@ -53,9 +53,10 @@ class Worktree(Folder):
             if not under_a_link(self.top, f"{name}.git"):
                 remove(self.top / name / ".git")
         self._renew_repository(self._history)
-        if new := self._own_git.run("ls-files", "-z", "--others", *self._excluding(NOTES)):
-            adding = ("add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-            self._own_git.but(GIT_LITERAL_PATHSPECS="1").run(*adding, stdin=new)
+        unknown = set(split(self._own_git.run("ls-files", "-z", "--others", *self._excluding(NOTES))))
+        if new := unknown and unknown.intersection(map(self.store.inner, self.store.files(tree))):
+            adding = ("add", "-N", "--force", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self._own_git.but(GIT_LITERAL_PATHSPECS="1").run(*adding, stdin=joined(new), ok=(0, 1))
         self.presented = tree
 
     def sweep(self, *, keep_notes: bool = True) -> None:
