@@ -57,7 +57,7 @@ def main() -> int:
         parser.error(f"{options.keep} exists already")
     folder = (options.keep or Path(tempfile.mkdtemp(prefix="soak-"))).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    night_cents = min(MOST_NIGHT_CENTS, options.rounds * 20)
+    night_cents = min(MOST_NIGHT_CENTS, options.rounds * 40)
     settings = {"command": shlex.split(options.nightrail), "sandbox": options.sandbox, "jobs": options.jobs}
     (folder / "settings.json").write_text(
         json.dumps(settings | {"round_cents": ROUND_CENTS, "night_cents": night_cents})
