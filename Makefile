@@ -7,7 +7,7 @@ demo: .venv/runtime
 	$(BIN)/nightrail demo
 
 test: .venv/development
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 check: .venv/development
 	$(BIN)/ruff check

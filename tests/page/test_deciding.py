@@ -161,6 +161,7 @@ def test_an_aborts_push_opens_its_grant(bare, new_tab, listener):
     button(card(page, "Task a"), "Grant").tap()
     wait_for(lambda: bare.json("exemptions"))
     assert outcomes(work(bare)) == [("a", "committed")]
+    wait_for(lambda: any("Every item is done" in push.body for push in listener.requests))  # or its sender lives on
 
 
 def test_an_approval_names_every_file_and_shows_a_script_that_git_calls_binary(bare, new_tab):

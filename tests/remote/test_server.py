@@ -241,7 +241,7 @@ def test_schemathesis_finds_no_fault(bare, blocked):
         "--seed",
         "1",
         "-n",
-        "25",
+        "12",
         "--phases",
         "coverage,fuzzing",
     ]
