@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from backlog.nights import BLOCKED, BRANCH, OWN_FILE, RAILED, SCHEMA, add, item, landed, message, outcomes, work
@@ -212,7 +213,8 @@ def test_a_check_that_is_red_only_on_a_worker_spends_nothing(p, fleet):
     p.simple(OWN_FILE, run='[ -z "$WORKER" ]')
     fleet.worker("odd")
     add(p, "a", "b")
-    assert fleet.work()["reason"].startswith('on odd: the check "unit" is red here')
+    night = fleet.work()
+    assert (night["cause"], night["reason"].startswith('on odd: the check "unit" is red here')) == ("worker", True)
     assert (p.calls("worker"), [each["attempts"] for each in p.json("items")]) == (0, [0, 0])
 
 
@@ -257,3 +259,25 @@ def test_rounds_do_not_wait_on_each_other_for_the_last_of_the_budget(p, fleet):
     add(p, "a", "b")
     night = fleet.work()
     assert (night["status"], night["costUsd"]) == ("verified", 0.92)
+
+
+def test_a_grant_that_runs_out_on_a_worker_blocks_with_no_alert(p, fleet):
+    p.simple(f"touch $OUT/in; {until('$OUT/go')} echo column >> {SCHEMA}", **RAILED)
+    fleet.worker("one")
+    add(p, "a")
+    p.json("grant", "a", SCHEMA)
+    night = fleet.start_night()
+    wait_for((p.out / "in").exists)
+    p.json("grant", "a", SCHEMA, "--expires", "1s")
+    time.sleep(1)
+    (p.out / "go").touch()
+    assert (night.wait(30), landed(p), item(p, "a")["state"]) == (2, [], "blocked")
+    assert p.events("alert", p.json("status")["journal"]) == []
+
+
+def test_a_race_is_run_on_a_worker(p, fleet):
+    graph = {"fix": {"role": "executor", "panel": ["bad", "good"], "race": True}, "unit": check("! grep bad code")}
+    p.setup({"bad": "echo bad > code", "good": "sleep .3; echo good > code"}, graph)
+    fleet.worker("one")
+    add(p, "a")
+    assert (outcomes(fleet.work()), p.git("show", f"{BRANCH}:code")) == ([("a", "committed")], "good\n")

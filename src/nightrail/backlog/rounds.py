@@ -29,6 +29,7 @@ KEPT: tuple[Cause, ...] = (
     "auth",
     "config",
     "registry",
+    "worker",
 )
 
 FAILED = {"gate": "rejected", "judge": "failed proof"}

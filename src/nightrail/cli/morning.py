@@ -54,7 +54,7 @@ def _row(each: inbox.Waiting) -> Row:
 
 
 def _way_on(root: str, result: Result) -> str:
-    if result.cause in ("config", "auth", "abort"):
+    if result.cause in ("config", "auth", "abort", "worker"):
         return "Mend what stopped the night, and then:"
     with backlog_at(Path(root)) as database:
         any_ready = Items(database).where("state = 'ready' LIMIT 1")

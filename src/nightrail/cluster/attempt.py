@@ -75,7 +75,7 @@ class Attempt:
             self._censor = Censor(clone.store, request.loop, clone.receive(errand))
             workshop = clone.workshop_for(errand, request, slot, hooks)
             if isinstance(workshop, Ending):  # no item could be played here
-                self._give_up(Ending("auth", workshop.reason))
+                self._give_up(Ending("worker", workshop.reason))
                 return
             self._restore_journal(request)
             ended = play(request, workshop, slot, hooks).ended

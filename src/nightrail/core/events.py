@@ -31,6 +31,7 @@ Cause = Literal[
     "config",
     "planning",
     "registry",
+    "worker",
     "signal",
     "night_budget",
     "expired",

@@ -35,6 +35,7 @@ CAUSES: dict[ev.Cause, str] = {
     "planning": "No plan was made.",
     "question": "It waits for an answer.",
     "rail": "The work crossed a rail twice running.",
+    "worker": "A worker is not set up for this project.",
     "registry": "A package registry could not be reached.",
     "rejected": "The plan was rejected.",
     "signal": "It was stopped.",
