@@ -58,6 +58,15 @@ _SCORE = re.compile(
 
 def parse_verdict(reply: str, threshold: float | None = None) -> Verdict:
     """The reply's own verdict. Anything short of one clear answer is an `unclear` error."""
+    verdict = _read(reply, threshold)
+    if verdict.status != "pass":
+        return verdict
+    # A bare CR, or a Unicode line break, starts no line that gives a pass. It may start one that takes it back.
+    doubt = _read("\n".join(reply.splitlines()), threshold)
+    return verdict if doubt.status == "pass" else doubt
+
+
+def _read(reply: str, threshold: float | None) -> Verdict:
     lowest = DEFAULT_THRESHOLD if threshold is None else threshold
     labels = _own_labels(reply, lowest)
     words = [_WORD.match(value) for value in labels["verdict"]]
