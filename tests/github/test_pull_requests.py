@@ -75,6 +75,26 @@ def test_what_the_user_saves_during_the_run_is_not_published(hub, sandboxed):
     assert [p.read(name) for name in ("code", "dump.sql", "notes")] == ["fixed", "private", "private"]
 
 
+def test_what_the_user_adds_to_an_agents_file_during_a_check_is_not_published(hub):
+    p = ready(hub, run=f'touch "$OUT/begun"; {until("$OUT/saved")} true')
+
+    def save():
+        wait_for((p.out / "begun").exists)
+        p.write({"code": "fixed\nprivate\n"})
+        (p.out / "saved").touch()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(save)
+        result = hub.json("run", "--pr", code=2)
+    assert ("code changed" in result["prError"], hub.branches(), p.read("code")) == (True, ["main"], "fixed\nprivate")
+
+
+def test_what_a_formatter_changes_is_published(hub):
+    ready(hub, run="sed -i s/fixed/tidy/ code; sed -i s/old/neat/ notes; grep -q tidy code")
+    branch = hub.json("run", "--pr")["branch"]
+    assert [hub.git("show", f"{branch}:{name}") for name in ("code", "notes")] == ["tidy", "neat"]
+
+
 @pytest.mark.parametrize(("worker", "run", "code"), [(FIX, "false", 2), ("true", "true", 0)], ids=["red", "no change"])
 def test_nothing_is_pushed_without_verified_work(hub, worker, run, code):
     ready(hub, worker, run)

@@ -11,13 +11,16 @@ from nightrail.backlog.recheck import recheck
 from nightrail.backlog.rounds import RoundRequest, evidence_of
 from nightrail.core.commit_message import commit_message
 from nightrail.core.errors import NightrailError
-from nightrail.core.events import Assignment
+from nightrail.core.events import Assignment, NodeEnded, RunStarted, TreeChanged
+from nightrail.core.graph import Graph
 from nightrail.core.loop import Loop
 from nightrail.core.plan import spliced
 from nightrail.engine.context import Hooks, Stop
 from nightrail.engine.session import exclusive, store_of
+from nightrail.engine.trial import trial_of
 from nightrail.engine.workshop import Workshop
 from nightrail.journal.home import make_private
+from nightrail.journal.reader import Reader
 from nightrail.journal.state import RunState
 from nightrail.workspace.git import GitError
 from nightrail.workspace.pool import Worktree
@@ -53,6 +56,32 @@ class Committer:
             assert self.store.repository
             self.branch: Branch = OwnBranch(self.store.repository, "HEAD")
             self.bridge.try_signing(self.branch.tip())
+
+    def perhaps_the_users(self, state: RunState, journal: Path, hooks: Hooks) -> list[str]:
+        """The files of the work with a change that no writer made, and that no check makes again elsewhere."""
+        store, before, doubted = self.store, "", set[str]()
+        with exclusive(store):
+            store.open()
+            for event in Reader(journal).events():
+                if isinstance(event, TreeChanged) and event.by == "check" and event.node:
+                    again = self._left_by(event.node, state, before, hooks)
+                    doubted.update(set(event.paths).intersection(store.paths(again, event.tree)))
+                elif isinstance(event, TreeChanged) and event.by != "user" and not event.node:
+                    doubted.update(event.paths)
+                if isinstance(event, RunStarted | TreeChanged):
+                    before = event.tree
+                elif isinstance(event, NodeEnded):
+                    before = event.merged or before
+        return sorted(doubted.intersection(store.paths(state.base, state.tree)))
+
+    def _left_by(self, check: str, state: RunState, tree: str, hooks: Hooks) -> str:
+        """What a check makes of a tree, in a worktree."""
+        origin, steps = state.started.origin, [step for step in Graph.of(state.loop) if step.id == check]
+        alone = trial_of(self.store.root, state.loop, origin, steps, required=True).loop
+        request = RoundRequest("", alone, origin, Assignment(), self.branch.tip(), tree)
+        workshop = Workshop(self.store, state.loop, state.sandboxed)
+        slot = Worktree(self.store, self._area / "check")
+        return recheck(request, workshop, slot, state.base, tree, Hooks(stop=hooks.stop)).tree
 
     def commit(self, loop: Loop, state: RunState, hooks: Hooks) -> str:
         store, evidence = self.store, evidence_of(state)

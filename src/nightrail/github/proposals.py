@@ -15,7 +15,7 @@ from nightrail.github.issue import Issue
 from nightrail.github.project import Base, HostedProject, PullRequest
 from nightrail.github.wording import description
 from nightrail.journal.result import Result
-from nightrail.journal.state import NOT_A_WRITER, RunState
+from nightrail.journal.state import RunState
 from nightrail.workspace.git import split
 
 MOST_NAMED = 5
@@ -62,11 +62,10 @@ class RunProposer:
     def propose(self, proposal: Proposal, state: RunState, result: Result, hooks: Hooks) -> None:
         if not (result.verified and result.files):
             return
-        written = (paths for author, paths in state.touched.items() if author != NOT_A_WRITER)
-        if unowned := sorted(set(result.files).difference(*written)):
+        if unowned := self._committer.perhaps_the_users(state, Path(result.journal), hooks):
             raise NightrailError(
-                f"the work stays in your folder, because no agent changed {', '.join(unowned[:MOST_NAMED])}, "
-                "which may be your own"
+                f"the work stays in your folder, because {', '.join(unowned[:MOST_NAMED])} changed where no agent "
+                "was at work, and the change may be your own"
             )
         hosted, issue = self._hosted, self._issue
         branch = Branch(hosted.repository, f"refs/heads/nightrail/{result.run_id}")
