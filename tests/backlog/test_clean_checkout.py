@@ -1,7 +1,5 @@
 """The checks of a round see what a clone of its commit would."""
 
-import json
-
 import pytest
 from backlog.nights import add, item, landed, work
 
@@ -14,11 +12,6 @@ def test_a_check_that_asks_git_for_the_files_sees_all_the_work(p, more):
     add(p, "a")
     work(p, "--rounds", "1")
     assert item(p, "a")["lastFailure"].startswith("gate red: unit")
-
-
-def test_run_commit_shows_such_a_check_the_new_files(bare):
-    bare.simple("echo BAD > new.py", NOTHING_BAD)
-    assert "clean checkout" in json.loads(bare.cli("run", "--commit", "--json").stdout)["commitError"]
 
 
 def test_git_lists_nothing_that_is_carried(p):

@@ -1,6 +1,6 @@
 import sys
 
-from nightrail.core import ignored
+from nightrail.core import instructions
 
 ACTOR = "from nightrail.workspace import launch; launch.CAN_ADOPT_ORPHANS = False; from nightrail.backlog import decisions; print(decisions._inside_a_node())"
 
@@ -12,6 +12,6 @@ def test_a_node_is_known_by_its_reaper_without_proc(bare):
 
 
 def test_instructions_are_known_in_any_case_where_the_disk_ignores_it(monkeypatch):
-    monkeypatch.setattr(ignored, "IGNORES_CASE", True)
+    monkeypatch.setattr(instructions, "IGNORES_CASE", True)
     names = ("claude.md", "src/Agents.MD", ".Claude/Settings.json", "readme.md")
-    assert [ignored.instructs_agents(name) for name in names] == [True, True, True, False]
+    assert [instructions.instructs_agents(name) for name in names] == [True, True, True, False]

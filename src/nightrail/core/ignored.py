@@ -1,6 +1,5 @@
 """Which ignored files the rails reach."""
 
-import sys
 from collections.abc import Callable, Iterable
 
 from nightrail.core.globs import Globs, lineage
@@ -11,28 +10,6 @@ CACHES = {
     "node_modules",
 }  # fmt: skip
 BUILD_OUTPUT = {"build", "coverage", "dist", "htmlcov", "target", ".next", ".nuxt", ".svelte-kit", ".turbo"}
-
-INSTRUCTION_FILES = {
-    "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".mcp.json",
-    ".aider.conf.yml", ".aider.model.settings.yml", ".aider.model.metadata.json",
-    ".geminiignore", "CONTEXT.md", "opencode.json", "opencode.jsonc",
-}  # fmt: skip
-IGNORES_CASE = sys.platform == "darwin"  # where a CLI that opens CLAUDE.md gets claude.md
-_FOLDED_FILES = {name.casefold() for name in INSTRUCTION_FILES}
-SETTINGS = (
-    *(f".claude/{name}" for name in ("settings.json", "settings.local.json", "agents", "commands", "hooks", "rules")),
-    *(f".github/{name}" for name in ("copilot-instructions.md", "agents", "copilot", "hooks", "instructions")),
-    *(".claude/skills", ".github/skills", ".github/mcp.json", ".agents", ".codex", ".gemini", ".opencode", ".agent"),
-    *(f"{at}/{name}" for at in ("_agent", "_agents") for name in ("rules", "skills", "hooks.json", "mcp_config.json")),
-)
-
-
-def instructs_agents(path: str) -> bool:
-    """Whether an agent's CLI reads this file as instructions or settings."""
-    names = INSTRUCTION_FILES
-    if IGNORES_CASE:
-        path, names = path.casefold(), _FOLDED_FILES
-    return path.rpartition("/")[2] in names or any(f"/{name}/" in f"/{path}/" for name in SETTINGS)
 
 
 def is_cache(path: str) -> bool:

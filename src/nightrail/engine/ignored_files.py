@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from nightrail.core.change import Change
 from nightrail.core.globs import Globs, lineage
-from nightrail.core.ignored import SETTINGS, instructs_agents, reached
+from nightrail.core.ignored import reached
+from nightrail.core.instructions import SETTINGS, instructs_agents
 from nightrail.core.loop import Loop
 from nightrail.core.path_policy import PathPolicy
 from nightrail.workspace.files import files_at, under_a_link
@@ -106,6 +107,10 @@ class IgnoredFiles:
                     # A link to a folder may be a mere convenience, so it counts only if a rail names it.
                     if above == change.path or self.policy.forbidden.names(link) or self.policy.protected.names(link):
                         yield Change(link + change.path[len(above) :], change.kind), change.path
+
+    def first_content(self, path: str) -> bytes | None:
+        copy = self.first.manifest.get(path)
+        return (self.vault.folder / copy.digest).read_bytes() if copy and stat.S_ISREG(copy.mode) else None
 
     def restore(self, paths: Collection[str], aside: Path) -> None:
         self.vault.restore(paths, self.first.manifest, self.now, aside)

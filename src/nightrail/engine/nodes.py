@@ -15,6 +15,7 @@ from nightrail.core.graph import Step
 from nightrail.core.router import Ending
 from nightrail.core.usage import NO_USAGE
 from nightrail.core.verdict import Verdict
+from nightrail.engine.answers import keep_answer
 from nightrail.engine.calls import Caller
 from nightrail.engine.checks import run_command
 from nightrail.engine.context import Approval
@@ -57,7 +58,8 @@ class Nodes:
         run = self.run
         name = self._notes_name(step)
         diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
-        brief = Brief(self.standing.outputs(step), diff, name, name and read_notes(self.checkout.folder.root, name))
+        notes = name and read_notes(self.checkout.folder.root, name)
+        brief = Brief(self.standing.outputs(step), diff, name, notes, self.sites.withheld(tree) if diff else ())
         return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
 
     def _notes_name(self, step: Step) -> str:
@@ -111,9 +113,16 @@ class Nodes:
         )
 
         def work() -> None:
-            outcome = self._outcome(job, site, approval)
-            subject = approval.subject if approval else tree
-            run.inbox.put(lambda: self._finish(self.running.pop(step.id), outcome, subject))
+            outcome, kept = self._outcome(job, site, approval), None
+            if site and outcome.call and not outcome.void:
+                kept = keep_answer(run, site.folder.index.parent, self._ended(job, outcome))
+
+            def finish() -> None:
+                self._finish(self.running.pop(step.id), outcome, approval.subject if approval else tree)
+                if kept:
+                    kept.unlink(missing_ok=True)
+
+            run.inbox.put(finish)
 
         self.running[step.id] = Running(job, site, threading.Thread(target=work, name=step.id), time.monotonic())
         self.running[step.id].thread.start()
@@ -228,25 +237,15 @@ class Nodes:
         merged = None if held_back else output and run.store.merge(job.tree, state.tree, output)
         paths = run.store.paths(job.tree, output) if output else ()
         strayed = output and self.checkout.rails.strayed  # so its tree is not all that it did, and cannot be replayed
+        ended = self._ended(job, outcome)
         run.emit(
-            NodeEnded(
-                node=step.id,
-                role=step.node.role,
-                iteration=state.iteration,
-                tree=job.tree,
-                key=step.node.run or ("" if strayed else job.key),
-                agent=outcome.agent or step.agent,
-                reply=outcome.reply,
-                verdict=outcome.verdict,
-                signature=outcome.signature,
+            structs.replace(
+                ended,
+                key="" if strayed else ended.key,
                 note=note,
-                exit_code=outcome.exit_code,
                 output=output,
                 merged=merged,
                 paths=paths,
-                log=outcome.log,
-                call=outcome.call,
-                usage=outcome.usage,
                 duration_ms=duration_ms,
                 in_place=in_place,
                 cached=cached,
@@ -258,3 +257,22 @@ class Nodes:
             run.emit(Dropped(reason=f'"{step.id}" {why}', kept=output, against=job.tree, paths=paths))
         if step.kind != "approval":
             self.checkout.rails.judge()
+
+    def _ended(self, job: Job, outcome: Outcome) -> NodeEnded:
+        """All that is known of a node's end before its files have been looked at."""
+        step = job.step
+        return NodeEnded(
+            node=step.id,
+            role=step.node.role,
+            iteration=self.run.state.iteration,
+            tree=job.tree,
+            key=step.node.run or job.key,
+            agent=outcome.agent or step.agent,
+            reply=outcome.reply,
+            verdict=outcome.verdict,
+            signature=outcome.signature,
+            exit_code=outcome.exit_code,
+            log=outcome.log,
+            call=outcome.call,
+            usage=outcome.usage,
+        )

@@ -1,7 +1,7 @@
 """What each agent is told. The same facts always make the same text, so that a call can be replayed."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -59,6 +59,7 @@ class Brief(NamedTuple):
     diff: str = ""
     notes_name: str = ""
     notes: str = ""
+    withheld: Sequence[str] = ()  # changed files that a review finds unchanged on disk
 
 
 class Prompt(NamedTuple):
@@ -83,6 +84,7 @@ def build_prompt(loop: Loop, graph: Graph, policy: PathPolicy, state: RunState, 
     sections[-1:-1] = [
         ("Checks", _checks(graph) if step.kind in ("writer", "planner") else ""),
         ("Progress notes", brief.notes and fence(brief.notes_name, brief.notes)),
+        ("Files that only the diff shows", bool(brief.withheld) and _withheld(brief.withheld)),
         (
             "Warning",
             state.walk.voided.get(step.id) == EDITED and "Your edits were discarded. Judge the files as they are.",
@@ -168,6 +170,11 @@ def flagged(results: Mapping[str, NodeEnded], shown: Mapping[str, str], diff: st
     """Instruction-like text in the work. Reviews are left out, as they give verdicts by right."""
     texts = [text for name, text in shown.items() if KINDS[results[name].role] not in ("review", "approval")]
     return instruction_like("\n".join([diff, *texts]))
+
+
+def _withheld(paths: Sequence[str]) -> str:
+    told = "Your tool would take these as instructions, so on disk they are as before the work. Judge them by the diff."
+    return f"{told}\n{fence('their names', clip(chr(10).join(paths), MOST_PREVIOUS_CHARS))}"
 
 
 def _scope(loop: Loop, policy: PathPolicy) -> str:

@@ -12,6 +12,7 @@ from nightrail.core.globs import lineage
 from nightrail.core.graph import KINDS, Graph
 from nightrail.core.loop import Loop
 from nightrail.core.router import Ending
+from nightrail.engine.answers import kept_answers
 from nightrail.engine.checkout import AT_WORK, Checkout
 from nightrail.engine.context import Hooks
 from nightrail.engine.loop import drive
@@ -97,6 +98,7 @@ def recover(checkout: Checkout) -> None:
     if writer or not inside:
         checkout.take_in("crash", seen, now, sorted(suspects), writer)
     if crashed:
+        _take_answers(checkout, checkout.folder.index.parent, now)
         _take_in_worktrees(checkout)
     # What is left over was made by a verifier, and is dropped.
     added = {change.path for change in store.changes(state.tree, now) if change.kind == "added"}
@@ -123,9 +125,24 @@ def _take_in_worktrees(checkout: Checkout) -> None:
                     run.emit(Dropped(reason=f'"{node}" was cut off in a race', kept=work, against=tree, paths=paths))
             elif store.merge(tree, run.state.tree, work):
                 checkout.take_in("crash", tree, work, paths, node)
+                _take_answers(checkout, tenant.parent, work)
             else:
                 run.emit(Dropped(reason=f'"{node}" was cut off, and conflicts', kept=work, against=tree, paths=paths))
         tenant.unlink()
+    for slot in checkout.folder.index.parent.glob("pool/*"):
+        _take_answers(checkout, slot, None)
+
+
+def _take_answers(checkout: Checkout, slot: Path, held: str | None) -> None:
+    """End the nodes whose calls had finished in a folder. `held` is its snapshot, if a writer's work was taken in."""
+    run, state = checkout.run, checkout.run.state
+    for answer in kept_answers(run, slot):
+        if KINDS[answer.role] == "writer":
+            if held:
+                key = "" if checkout.rails.strayed else answer.key
+                run.emit(structs.replace(answer, key=key, tree=state.tree, output=state.tree, merged=state.tree))
+        elif state.sandboxed or (held and all(each.kind == "added" for each in run.store.changes(answer.tree, held))):
+            run.emit(answer)  # it has not edited what it judged
 
 
 def refuse_to_adopt(session: Session, loop: Loop, origin: Origin) -> None:

@@ -1,16 +1,20 @@
 """Where a node runs: the user's folder or a pooled worktree. Verifiers of one tree share a site."""
 
 import threading
+from collections.abc import Callable
+from functools import cache
 
 from msgspec import Struct, field
 
 from nightrail.core.graph import Step
-from nightrail.core.ignored import instructs_agents
+from nightrail.core.instructions import IMPORTERS, instructions_from, instructs_agents
 from nightrail.engine.checkout import Checkout
 from nightrail.engine.context import Run
 from nightrail.engine.ignored_files import IgnoredFiles
 from nightrail.engine.job import Job
 from nightrail.workspace.folder import Folder
+from nightrail.workspace.git import split
+from nightrail.workspace.new_files import showing_new_files
 from nightrail.workspace.pool import Worktree
 
 
@@ -34,6 +38,7 @@ class Sites:
         self.main = Site(checkout.folder, in_place=True, ready=True)
         self.pool: list[Site] = []
         self.alone: set[str] = set()  # steps that must have a site to themselves
+        self._instructions = cache(self._find_instructions)
 
     def can_write(self, step: Step) -> bool:
         return step.kind in ("writer", "check") or not self.run.state.sandboxed
@@ -83,10 +88,21 @@ class Sites:
         del site.occupants[step.id]
         site.crowded.discard(step.id)
 
-    def without_instructions(self, tree: str) -> str:
-        """The tree as a reviewer gets it: with the instructions and settings that the user wrote, not the worker."""
-        store, base = self.run.store, self.run.state.base
-        return store.overlay(tree, base, list(filter(instructs_agents, store.paths(base, tree))))
+    def withheld(self, tree: str) -> list[str]:
+        """The changed files that a reviewer gets as the user wrote them, since its CLI takes them as instructions."""
+        base = self.run.state.base
+        paths = self.run.store.paths(base, tree)
+        return list(filter(self._instructions(base), paths)) if paths else []
+
+    def _find_instructions(self, base: str) -> Callable[[str], bool]:
+        store, folder, first = self.run.store, self.main.folder, self.checkout.ignored.first
+        present = map(store.outer, split(folder.git.run("ls-files", "-z", "--", *IMPORTERS)))
+        sources = list(filter(instructs_agents, (*present, *store.paths(base, folder.tree), *first.manifest)))
+        if not sources:
+            return instructions_from((), lambda _: None, first.links)
+        with store.readers(base) as (tracked,):
+            ignored = self.checkout.ignored.first_content
+            return instructions_from(sources, lambda path: tracked(path) or ignored(path), first.links)
 
     @property
     def planted(self) -> bool:
@@ -103,6 +119,8 @@ class Sites:
             ignored = [change.path for change in self.checkout.ignored.file_changes]
             job.env_file_changed = ".env" in (*ignored, *self.run.store.paths(self.run.state.base, site.tree))
         if not isinstance(folder, Worktree):
+            if job.step.kind == "check":
+                self._show_new_files(job)
             return
         with site.preparing:
             if not site.ready:
@@ -123,3 +141,11 @@ class Sites:
                     site.ignored = IgnoredFiles(self.run.loop, self.checkout.rails.policy, folder)
                     site.ignored.begin(site.tree)
                     folder.tenant.write_text(f"{self.run.folder.name}\n{site.tree}\n{job.step.id}")
+
+    def _show_new_files(self, job: Job) -> None:
+        store, nested = self.run.store, tuple(self.main.folder.nested_repositories)
+        added = (
+            store.inner(each.path) for each in store.changes(self.run.state.base, job.tree) if each.kind == "added"
+        )
+        if store.repository and (paths := [path for path in added if not path.startswith(nested)]):
+            job.env["PATH"] = showing_new_files(store.repository, paths, self.run.logs)

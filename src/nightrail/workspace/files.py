@@ -35,10 +35,12 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def replace_with(path: Path, content: bytes) -> None:
+def replace_with(path: Path, content: bytes, mode: int | None = None) -> None:
     """Write a file so that a reader, or a crash, sees all of the old or all of the new."""
     partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
     partial.write_bytes(content)
+    if mode:
+        partial.chmod(mode)
     partial.replace(path)
 
 

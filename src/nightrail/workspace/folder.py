@@ -15,6 +15,7 @@ from nightrail.workspace.traits import Traits
 
 STATE_FOLDERS = (".nightrail", ".looprail", ".looply")
 NOTES = (".looprail/progress.md", ".nightrail/progress.md")
+ANSWERS = "answers"  # beside an index: those of finished calls, whose work the folder holds
 EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 SNAPSHOT_TRIES = 3
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from nightrail.core.errors import NightrailError
 from nightrail.core.globs import Globs
-from nightrail.core.ignored import instructs_agents, reached
+from nightrail.core.ignored import reached
+from nightrail.core.instructions import instructs_agents
 from nightrail.core.loop import Workspace
 from nightrail.workspace.editable import relocate
 from nightrail.workspace.files import files_at, remove, replace_with, under_a_link

@@ -33,7 +33,7 @@ class Git:
         return other
 
     def start(self, *args: str) -> subprocess.Popen[bytes]:
-        command = [_program(), "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *args]
+        command = [program(), "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *args]
         pipe = subprocess.PIPE
         try:
             # Its own group, so that Ctrl-C does not cut a snapshot or a restore in half.
@@ -51,7 +51,7 @@ class Git:
 
 
 @cache
-def _program() -> str:
+def program() -> str:
     """Looked up once: it saves a search at each call, and no node can put another earlier on PATH."""
     return find_program("git", os.environ) or "git"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nightrail.workspace.files import remove, under_a_link
-from nightrail.workspace.folder import NOTES, Folder
+from nightrail.workspace.folder import ANSWERS, NOTES, Folder
 from nightrail.workspace.furniture import Furniture
 from nightrail.workspace.git import Git, joined, split
 from nightrail.workspace.store import Store
@@ -35,6 +35,7 @@ class Worktree(Folder):
     def reset(self, tree: str, history: History | None) -> None:
         """Hold `tree` and the furniture, and nothing else."""
         self.tenant.unlink(missing_ok=True)
+        remove(self.index.with_name(ANSWERS))
         self.first_modes, self.empty_folders = {}, []
         self.snapshot() if self.tree else self.begin()
         self.furniture.make_way(tree)

@@ -1,0 +1,37 @@
+"""In the user's folder, a check that asks git for the files finds the work's new ones."""
+
+import pytest
+from sample import Sample
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "! git grep -q BAD",
+        '! (cd / && git --no-pager -c color.ui=never -C "$OLDPWD" -C src grep -q BAD)',
+        "! git ls-files -z | xargs -0 grep -q BAD",
+        "git diff --check",
+    ],
+)
+def test_a_check_that_asks_git_finds_a_fault_in_a_new_file(p, run):
+    p.simple("echo 'BAD ' > 'src/[new] *.py'", run.replace("BAD", "B[A]D"), files={"src/old.py": ""})
+    index = (p.root / ".git/index").read_bytes()
+    assert p.run()["status"] == "halted"
+    assert (p.events("node.ended")[-1]["exitCode"] in (1, 2), (p.root / ".git/index").read_bytes()) == (True, index)
+
+
+def test_it_lists_neither_the_users_untracked_files_nor_another_repositorys(p):
+    other = 'git init -q "$OUT/other" && touch "$OUT/other/own" && git -C "$OUT/other" add own'
+    listing = f'git ls-files > "$OUT/ours" 2>&1 && {other} && git -C "$OUT/other" ls-files > "$OUT/theirs"'
+    p.simple("touch new; git init -q nested; touch nested/file", listing)
+    p.write({"draft": "", "staged": ""})
+    p.git("add", "staged")
+    assert p.run()["status"] == "verified"
+    assert (p.out / "ours").read_text().split() == ["new", "nightrail.yaml", "staged"]
+    assert (p.out / "theirs").read_text() == "own\n"
+
+
+def test_so_it_does_with_no_commit_and_an_awkward_path(p, tmp_path):
+    sample = Sample(tmp_path, p.sandboxed, name="it's $HOME \u00e9")
+    sample.simple("touch new", 'test "$(git ls-files)" = new', commit=False)
+    assert sample.run()["status"] == "verified"
