@@ -1,5 +1,7 @@
 """The checks of a round see what a clone of its commit would."""
 
+import sys
+
 import pytest
 from backlog.nights import add, item, landed, work
 
@@ -31,3 +33,12 @@ def test_work_that_leans_on_a_mode_or_a_nested_repository_does_not_land(bare, wo
     add(bare, "a")
     work(bare, "--rounds", "1")
     assert item(bare, "a")["lastFailure"].startswith("gate red: unit")
+
+
+def test_a_pipe_or_socket_that_an_agent_leaves_is_gone_before_the_checks(bare):
+    bind = "import socket; socket.socket(socket.AF_UNIX).bind('src/server.sock')"
+    worker = f'touch new; mkfifo pipe; {sys.executable} -c "{bind}"'
+    bare.simple(worker, "! test -e pipe -o -e src/server.sock", files={"src/old": ""})
+    add(bare, "a")
+    work(bare)
+    assert landed(bare) == ["a"]

@@ -282,3 +282,9 @@ def test_the_users_empty_folder_outlasts_what_a_check_puts_in_it(p):
     p.setup({"worker": "echo $n > code"}, checks=[{"run": "touch out/deep/report && grep -q 2 code"}])
     (p.root / "out/deep").mkdir(parents=True)
     assert (p.run()["status"], (p.root / "out/deep").is_dir()) == ("verified", True)
+
+
+def test_a_pipe_where_git_expects_a_file_does_not_hang_the_run(bare):
+    bare.simple("mkdir -p new/.git; touch new/code; mkfifo new/.gitignore .gitattributes new/.git/HEAD")
+    result = bare.run()
+    assert (result["status"], result["files"]) == ("verified", ["new/code"])

@@ -5,11 +5,13 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from nightrail.core.globs import lineage
 from nightrail.workspace.files import files_at, forget_bytecode, is_folder
 from nightrail.workspace.git import IGNORED, Git, GitError, finish, joined, split
+from nightrail.workspace.pipes import never_waiting_on_pipes
 from nightrail.workspace.store import Store
 from nightrail.workspace.traits import Traits
 
@@ -44,17 +46,18 @@ class Folder:
 
     def begin(self, tracked_though_ignored: Callable[[], Collection[str]] = tuple) -> str:
         """The first snapshot of a run. The index is an earlier run's, so it may hold what is now ignored."""
-        with self.git.start("ls-files", "--cached", *IGNORED) as listing:
-            tracked = set(filter(self._is_work, tracked_though_ignored()))
-            try:
-                held = split(finish(listing))
-            except GitError:
-                self.index.unlink()  # damaged, and only a cache
-                held = []
-        if left_out := [f":(literal){path}" for path in self._outside if (self.top / path).exists()][:500]:
-            held += [path for path in split(self.git.run("ls-files", "-z", "--", *left_out)) if not self._is_work(path)]
-        self._update(remove=set(held) - tracked)
-        return self._snapshot(also=tracked.difference(held))
+        with never_waiting_on_pipes(self.top):
+            with self.git.start("ls-files", "--cached", *IGNORED) as listing:
+                tracked = set(filter(self._is_work, tracked_though_ignored()))
+                try:
+                    held = split(finish(listing))
+                except GitError:
+                    self.index.unlink()  # damaged, and only a cache
+                    held = []
+            if left_out := [f":(literal){path}" for path in self._outside if (self.top / path).exists()][:500]:
+                held += filterfalse(self._is_work, split(self.git.run("ls-files", "-z", "--", *left_out)))
+            self._update(remove=set(held) - tracked)
+            return self._snapshot(also=tracked.difference(held))
 
     def assume(self, tree: str) -> None:
         """Start from `tree` as the set of tracked files, without touching the folder."""
@@ -67,14 +70,16 @@ class Folder:
             self.index.unlink(missing_ok=True)  # someone else wrote it: trust none of what it remembers
             self.assume(self.tree)
         wanted = [self.store.inner(path) for path in also]
-        for _ in range(SNAPSHOT_TRIES - 1):
-            try:
-                return self._snapshot(wanted)
-            except (GitError, PermissionError):
-                # A running check may have removed a file as it was read, or a node may have locked a folder.
-                self.traits.unlock({self.store.inner(path).rpartition("/")[0] for path in self.store.files(self.tree)})
-                self._index_stamp = None
-        return self._snapshot(wanted)
+        with never_waiting_on_pipes(self.top):
+            for _ in range(SNAPSHOT_TRIES - 1):
+                try:
+                    return self._snapshot(wanted)
+                except (GitError, PermissionError):
+                    # A running check may have removed a file as it was read, or a node may have locked a folder.
+                    files = map(self.store.inner, self.store.files(self.tree))
+                    self.traits.unlock({path.rpartition("/")[0] for path in files})
+                    self._index_stamp = None
+            return self._snapshot(wanted)
 
     def _snapshot(self, also: Iterable[str]) -> str:
         statuses, untracked = self._scan()

@@ -1,5 +1,6 @@
 """A worktree for nodes that cannot use the user's folder. It is kept between runs, since a reset beats a checkout."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ from nightrail.workspace.files import remove, under_a_link
 from nightrail.workspace.folder import ANSWERS, NOTES, Folder
 from nightrail.workspace.furniture import Furniture
 from nightrail.workspace.git import Git, joined, split
+from nightrail.workspace.pipes import special_files
 from nightrail.workspace.store import Store
 
 SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectFormat = sha256\n"
@@ -62,6 +64,9 @@ class Worktree(Folder):
 
     def sweep(self, *, keep_notes: bool = True) -> None:
         """Remove all that is neither in the last snapshot nor furniture: ignored files and empty folders too."""
+        kept = {f"{self.top}/{self.store.inner(path)}" for path in self.furniture.paths} | {f"{self.top}/.git"}
+        for path in special_files(self.top, kept):
+            os.unlink(path)
         self.git.run("clean", "-ffdxq", *self._excluding(NOTES if keep_notes else ()))
         self.root.mkdir(parents=True, exist_ok=True)
 
