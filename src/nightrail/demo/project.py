@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from nightrail.workspace.git import Git
-from nightrail.workspace.store import IDENTITY
 
 BILL = '''"""Splitting a bill."""
 
@@ -69,7 +68,8 @@ def create(root: Path) -> None:
     for name, text in files.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
-    git = Git(root, {"GIT_CONFIG_GLOBAL": "/dev/null", **IDENTITY})
+    identity = {f"GIT_{who}_{what}": "nightrail" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    git = Git(root, {"GIT_CONFIG_GLOBAL": "/dev/null", **identity})
     git.run("init", "-q", "-b", "main")
     git.run("config", "user.name", "Demo")
     git.run("config", "user.email", "demo@nightrail.invalid")

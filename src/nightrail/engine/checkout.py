@@ -25,9 +25,15 @@ class Checkout:
         self._repository = run.store.repository if folder.top == run.store.top else None  # a worktree has its own
         self._records = run.folder / "repository"
 
+    @property
+    def is_secluded(self) -> bool:
+        """Whether only the run's own writers and checks can change the folder."""
+        return self.run.state.sandboxed and self.folder.top != self.run.store.top
+
     def open(self) -> None:
         """Note that the run is at work, and the state of the user's repository if no sandbox keeps agents out."""
         self.folder.index.with_name(AT_WORK).write_text(self.run.folder.name)
+        self.folder.at_rest = False
         if (repository := self._repository) and not self.run.state.sandboxed:
             from nightrail.workspace.repository import record_repository
 
@@ -76,7 +82,7 @@ class Checkout:
 
     def absorb(self) -> None:
         """Take in whatever changed in the folder while no node was working there."""
-        if not self.unwatched:
+        if not self.unwatched or self.is_secluded:
             return
         by: Literal["user", "outside"] = "outside" if self.exposed else "user"
         seen = self.folder.tree
@@ -186,3 +192,4 @@ class Checkout:
                 pinned.edits[path] = first, ignored.now.get(path)
             pinned.save(self.run.folder)
         self.folder.index.with_name(AT_WORK).unlink(missing_ok=True)
+        self.folder.at_rest = self.is_secluded

@@ -28,6 +28,7 @@ class Folder:
         self.root = top / store.prefix
         self.git = store.git.but(top, GIT_WORK_TREE=top, GIT_INDEX_FILE=index)
         self.tree = ""  # what the folder held when it was last looked at
+        self.at_rest = False  # whether it is sure to hold that still
         self.traits = Traits(top, index.with_name("traits.json"))
         self.first_modes: dict[str, int] = {}  # these two are given back to what a checkout restores
         self.empty_folders: list[str] = []

@@ -39,13 +39,20 @@ class Worktree(Folder):
         self.tenant.unlink(missing_ok=True)
         remove(self.index.with_name(ANSWERS))
         self.first_modes, self.empty_folders = {}, []
-        self.snapshot() if self.tree else self.begin()
+        if not self.at_rest:
+            self.snapshot() if self.tree else self.begin()
+        self.at_rest = False
         self.furniture.make_way(tree)
         self.checkout(tree)
         self.restore_modes(self.changed_modes())
         self.sweep(keep_notes=False)
         self._renew_repository(history)
         self.swept, self.presented, self._history = False, "", history
+
+    def mark_start(self) -> list[str]:
+        """Work starts after a reset, which leaves no empty folder, and nothing ignored but the furniture."""
+        self.first_modes = dict(self.traits.modes)
+        return self.ignored() if self.furniture.paths else []
 
     def present(self, tree: str) -> None:
         """Before checks: be like a clone of the commit, where git knows the new files and modes are usual."""

@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 import threading
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -37,11 +38,7 @@ ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 NEVER_WORK = "__pycache__/\n.pytest_cache/\n"
 KINDS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
 # Fixed, so that the same tree and parent always make the same commit.
-IDENTITY = {
-    f"GIT_{who}_{what}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for what, value in (("NAME", "nightrail"), ("EMAIL", "nightrail@localhost"), ("DATE", "@1000000000 +0000"))
-}
+SIGNATURE = "nightrail <nightrail@localhost> 1000000000 +0000"
 SEED_ABOVE_INDEX_BYTES = 50_000
 
 
@@ -61,9 +58,7 @@ class Store:
         self.prefix = "" if root == self.top else root.relative_to(self.top).as_posix()
         self.objects = folder / "objects"
         isolation = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
-        self.git = Git(
-            folder, {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "none"), **isolation, **IDENTITY}
-        )
+        self.git = Git(folder, {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "none"), **isolation})
         self.excludes, self.converts_line_endings = b"", False
         self._settings: dict[str, bytes] = {}
         self._entries = lru_cache(maxsize=256)(self._compare)
@@ -210,13 +205,20 @@ class Store:
             return theirs
         if theirs == base:
             return ours
-        parent = self.commit(base)
-        sides = self.commit(ours, parent), self.commit(theirs, parent)
+        parent = self._commit(base)
+        sides = self._commit(ours, parent), self._commit(theirs, parent)
         tree, *conflicts = split(self.git.run("merge-tree", "--write-tree", "-z", "--no-messages", *sides, ok=(0, 1)))
         return None if conflicts else tree
 
-    def commit(self, tree: str, parent: str | None = None) -> str:
-        return self.git.line("commit-tree", "-m", "snapshot", *(["-p", parent] if parent else []), tree)
+    def _commit(self, tree: str, parent: str | None = None) -> str:
+        """Written without git, since each merge needs three."""
+        parents = f"parent {parent}\n" if parent else ""
+        body = f"tree {tree}\n{parents}author {SIGNATURE}\ncommitter {SIGNATURE}\n\nsnapshot\n"
+        content = f"commit {len(body)}\0{body}".encode()
+        name = hashlib.sha1(content).hexdigest()
+        (self.objects / name[:2]).mkdir(exist_ok=True)
+        replace_with(self.objects / name[:2] / name[2:], zlib.compress(content))
+        return name
 
     @contextmanager
     def readers(self, *trees: str) -> Iterator[list[Read]]:
