@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -86,14 +89,18 @@ class Fleet:
         return json.loads(done.stdout)
 
     def history(self):
-        """Every byte of every workflow's history."""
+        """Every byte of every workflow's history, and what the git packs in it hold."""
 
         async def read():
             client = await Client.connect(self.address)
             histories = [each async for each in client.list_workflows().map_histories()]
             return b"".join(event.SerializeToString() for each in histories for event in each.events)
 
-        return asyncio.run(read())
+        pieces = [history := asyncio.run(read())]
+        for start in re.finditer(rb"\x78[\x01\x5e\x9c\xda]", history):
+            with suppress(zlib.error):
+                pieces.append(zlib.decompressobj().decompress(history[start.start() : start.start() + 20_000]))
+        return b"".join(pieces)
 
     def close(self):
         for process in self.processes:

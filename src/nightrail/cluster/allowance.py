@@ -12,6 +12,7 @@ from nightrail.engine.wallet import NO_TOKEN_CAP, Wallet
 
 FRESH_SECONDS = 2
 OVERDRAFT_SECONDS = 5  # for which a running call may pass the allowance with no word from the coordinator
+STARVED_SECONDS = 5  # for which a round waits for money in a seat, which the round that holds the money may need
 NOTHING = 1e-12  # a cap of 0 would mean the default
 
 
@@ -23,6 +24,7 @@ class Allowance(Wallet):
         self.heard = time.monotonic()
         self.unreported = 0  # finished calls that the coordinator is not known to have
         self._wanting_since: float | None = None
+        self._starved_since: float | None = None
         self._withdrawn = False
 
     @property
@@ -37,6 +39,8 @@ class Allowance(Wallet):
         self._wanting_since = self._wanting_since or time.monotonic()
 
     def is_open(self) -> bool:
+        if self._starved_since and not self._budget.holders:
+            self._withdrawn |= self.heard - self._starved_since > STARVED_SECONDS
         if self.unreported or time.monotonic() - self.heard > FRESH_SECONDS:
             self._want_word()
             return False
@@ -54,4 +58,5 @@ class Allowance(Wallet):
             self._budget.rails = replace(self._budget.rails, max_cost_usd=max(reported + receipt.left, NOTHING))
             self._withdrawn |= receipt.spent
             self.heard, self._wanting_since = time.monotonic(), None
+            self._starved_since = None if receipt.left else self._starved_since or self.heard
             self._changed.notify_all()

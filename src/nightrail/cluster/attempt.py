@@ -17,7 +17,7 @@ from nightrail.cluster.censor import Censor, Leak
 from nightrail.cluster.clone import Clone
 from nightrail.cluster.messages import Errand, Receipt, Report, Stretch
 from nightrail.core.errors import ConfigError, NightrailError
-from nightrail.core.events import AnyEvent, Cause, NodeEnded, RunResumed, RunStarted
+from nightrail.core.events import AnyEvent, Cause, Dropped, FolderChanged, NodeEnded, RunResumed, RunStarted
 from nightrail.core.router import Ending
 from nightrail.engine.context import Hooks, Stop, approve_all
 from nightrail.engine.pinned import Pinned, with_env
@@ -72,7 +72,7 @@ class Attempt:
         )
         try:
             request = self._request()
-            self._censor = Censor(clone.store, request.loop, clone.receive(errand))
+            self._censor = clone.censor = Censor(clone.store, request.loop, clone.receive(errand), clone.censor)
             workshop = clone.workshop_for(errand, request, slot, hooks)
             if isinstance(workshop, Ending):  # no item could be played here
                 self._give_up(Ending("worker", workshop.reason))
@@ -81,7 +81,8 @@ class Attempt:
             ended = play(request, workshop, slot, hooks).ended
             self.ending = Ending(ended.cause, ended.reason)
         except (NightrailError, OSError) as error:
-            self._give_up(Ending("config", str(error)))
+            is_the_items = self._censor or errand.project  # or else the worker lacks what every item needs
+            self._give_up(Ending("config" if is_the_items else "worker", str(error)))
         if self.ending.cause == "error":
             remove(clone.pool.forget(seat))  # it holds something that cannot be snapshotted
 
@@ -130,10 +131,20 @@ class Attempt:
         self._state = state
 
     def _hear(self, event: AnyEvent) -> None:
+        event = self._without_by_products(event)
         with self._lock:
             self._unsent.append(event)
             self._calls.apply(event)
             self._purse.unreported += isinstance(event, NodeEnded) and event.call is not None
+
+    def _without_by_products(self, event: AnyEvent) -> AnyEvent:
+        """What checks leave in the worktree stays on this machine. It is no work, and may be made of ignored files."""
+        if isinstance(event, FolderChanged) and self._state:
+            return replace(event, tree=self._state.tree)
+        if isinstance(event, Dropped):
+            paths = () if event.by_product else event.paths
+            return replace(event, kept=self.clone.store.overlay(event.against, event.kept, paths))
+        return event
 
     @property
     def should_report(self) -> bool:

@@ -40,15 +40,19 @@ class Sitting(Struct):
     project: Loop | None  # where the request has an item's own loop
     hooks: Hooks
     wallet: Wallet
-    share: float
     censor: Censor
     wake: Callable[[], object]
+    share: float = 0  # until a worker has the round
     used: Usage = NO_USAGE
     ended: ev.RunEnded | None = None
 
     @property
     def left(self) -> float:
         return max(0, self.share - self.used.dollars)
+
+    def top_up(self) -> None:
+        if self.left < USEFUL_SHARE_USD:
+            self.share, self.used = self.wallet.take_anew(0, ROUND, self.used), NO_USAGE
 
 
 class Case:
@@ -88,6 +92,7 @@ class Case:
                 self._alert(
                     "worker-lost", f"{ticket.worker} fell silent, and {begin.worker} goes on from its last report"
                 )
+            sitting.top_up()
             errand = partial(errand_for, begin, sitting.request, replica.events(), self.store, sitting.censor)
             try:
                 return errand(
@@ -116,8 +121,8 @@ class Case:
                     self.close(None)
             if not (sitting := self.sitting):
                 return Receipt(open_paths=ticket.started.assignment.granted)
-            if sitting.left < USEFUL_SHARE_USD and not report.last:
-                sitting.share, sitting.used = sitting.wallet.take_anew(0, ROUND, sitting.used), NO_USAGE
+            if not report.last:
+                sitting.top_up()
             spent, paths = sitting.wallet.exhausted() is not None, tuple(sitting.hooks.still_granted())
             return Receipt(spent=spent, left=sitting.left, open_paths=paths)
 

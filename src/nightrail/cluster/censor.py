@@ -21,6 +21,7 @@ from nightrail.journal.encoding import encode
 from nightrail.workspace.files import files_at
 from nightrail.workspace.folder import list_ignored
 from nightrail.workspace.furniture import DEPENDENCIES, carried_by
+from nightrail.workspace.git import joined, split
 from nightrail.workspace.store import Store
 
 BLANK = "[withheld]"
@@ -34,28 +35,32 @@ class Leak(NightrailError):
 
 
 class Censor:
-    def __init__(self, store: Store, loop: Loop, committed: str) -> None:
-        """`committed` is the tree of a commit."""
+    def __init__(self, store: Store, loop: Loop, committed: str, earlier: "Censor | None" = None) -> None:
+        """`committed` is the tree of a commit. What an `earlier` one knew holds: a worktree may have old copies."""
         self._git, self._committed = store.git, committed
-        self._public: dict[str, bool] = {}
-        self._secrets: dict[str, str] = {}  # and where each is from
-        self._files: dict[bytes, str] = {}
-        private: set[str] = set()
+        self._public: dict[str, bool] = dict(earlier._public) if earlier else {}
+        self._secrets: dict[str, str] = dict(earlier._secrets) if earlier else {}  # and where each is from
+        self._files: dict[bytes, str] = dict(earlier._files) if earlier else {}
+        self._root, self._unread = store.root, dict[int, list[str]]()  # the other carried files, by size
+        private: set[str] = set(earlier._private if earlier else ())
         for name, value in os.environ.items():
             self._learn(name, value, f"the variable {name}")
         for agent in loop.agents.values():
             private.update(agent.env.values())
             for name, value in agent.env.items():
                 self._learn(name, value, f"an agent's {name}")
-        for path, content in _carried(store, loop):
-            text = searchable(content)
+        for number, (path, size) in enumerate(_carried(store, loop)):
+            if number >= MOST_FILES or size > MOST_FILE_BYTES:
+                self._unread.setdefault(size, []).append(path)
+                continue
+            text = searchable(content := (store.root / path).read_bytes())
             self._files[content] = path
             private.update(line.strip() for line in text.splitlines())
             for name, *values in ASSIGNMENT.findall(text):
                 private.add(value := "".join(values))
                 self._learn("SECRET" if looks_random(value) else name, value, f"{name} of {path}")
         private.update(self._secrets)
-        self._private = sorted((each for each in private if len(each) >= SHORTEST), key=len, reverse=True)
+        self._private: list[str] = sorted((each for each in private if len(each) >= SHORTEST), key=len, reverse=True)
 
     def _learn(self, name: str, value: str, source: str) -> None:
         self._secrets |= dict.fromkeys(secrets_in(name, value), source)
@@ -104,10 +109,18 @@ class Censor:
     def snapshots(self, wanted: Iterable[str], had: Iterable[str]) -> bytes:
         objects = packs.missing(self._git, wanted, had)
         for content in packs.contents(self._git, objects) if objects else ():
-            if len(content) >= SHORTEST and content in self._files and not self.is_public(os.fsdecode(content)):
-                raise Leak(f"the work holds a copy of the ignored file {self._files[content]}, so it was not sent")
+            if (path := self._original(content)) and not self.is_public(os.fsdecode(content)):
+                raise Leak(f"the work holds a copy of the ignored file {path}, so it was not sent")
             self._refuse(content)
         return packs.pack(self._git, objects)
+
+    def _original(self, content: bytes) -> str | None:
+        if len(content) < SHORTEST:
+            return None
+        alike = (path for path in self._unread.get(len(content), ()) if (self._root / path).is_file())
+        return self._files.get(content) or next(
+            (each for each in alike if (self._root / each).read_bytes() == content), None
+        )
 
     def _refuse(self, content: bytes) -> None:
         for value, source in self._secrets.items():
@@ -118,10 +131,26 @@ class Censor:
                 raise Leak(f'the work holds what looks like a login ("{token[:7]}..."), so it was not sent')
 
 
-def _carried(store: Store, loop: Loop) -> Iterator[tuple[str, bytes]]:
+def _carried(store: Store, loop: Loop) -> Iterator[tuple[str, int]]:
+    """With their sizes, nearest the top first."""
     assert store.repository
     root, carried = store.root, carried_by(loop.workspace, store.root, list_ignored(store.repository.git, store))
     paths = [path for entry in carried if not re.search(DEPENDENCIES, entry) for path in files_at(root, entry)]
-    for path in sorted(paths, key=lambda path: path.count("/"))[:MOST_FILES]:
-        if (root / path).is_file() and (root / path).stat().st_size <= MOST_FILE_BYTES:
-            yield path, (root / path).read_bytes()
+    for path in sorted(paths, key=lambda path: path.count("/")):
+        if (root / path).is_file():
+            yield path, (root / path).stat().st_size
+
+
+def refuse_filtered(store: Store, committed: str, checked_out: str) -> None:
+    """Workers are sent a checkout, in which a filter such as git-crypt's has decrypted what the commit keeps secret."""
+    assert store.repository
+    if committed == checked_out:
+        return
+    paths = joined(store.differing_from_commit(committed, checked_out))
+    fields = split(store.repository.git.run("check-attr", "-z", "--stdin", "filter", stdin=paths))
+    for path, name in zip(fields[::3], fields[2::3], strict=True):
+        if name not in ("lfs", "unspecified", "unset", "set"):
+            raise ConfigError(
+                f'git\'s filter "{name}" changes {path} as it is checked out, and may decrypt it, so the project is '
+                "not sent to workers. Leave out --temporal"
+            )

@@ -11,6 +11,8 @@ from msgspec import json
 from nightrail.backlog.preflight import preflight
 from nightrail.backlog.rounds import RoundRequest
 from nightrail.cluster import packs
+from nightrail.cluster.censor import Censor
+from nightrail.cluster.errands import committed_exams
 from nightrail.cluster.messages import Errand, Holdings, Job
 from nightrail.core.errors import ConfigError, NightrailError
 from nightrail.core.graph import nodes_of
@@ -60,7 +62,8 @@ class Clone:
             raise NightrailError(f"{root} is ignored by its repository")
         self._repository, self._git = repository, repository.git
         self.store.open()
-        self._own_excludes, self.pool = self.store.excludes, Pool(self.store, self.area / "slots")
+        self.pool = Pool(self.store, self.area / "slots")
+        self.censor: Censor | None = None  # the latest round's
         self._lock = threading.Lock()
         self._night: _Night | None = None
         record = self.area / "holdings.json"
@@ -100,6 +103,8 @@ class Clone:
             if self.is_own and any(node.hidden for loop in (project, request.loop) for node in nodes_of(loop).values()):
                 isolated = self._git.but(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
                 isolated.run("read-tree", "--reset", "-u", request.head)  # hidden checks are read from here
+            elif stale := errand.exams.items() - committed_exams(self.store, (project, request.loop)).items():
+                return Ending("config", f"the hidden tests in {min(stale)[0]} differ here. Pull in {self.store.top}")
             if self._night is None or self._night.name != errand.night or (green and self._night.was_red):
                 workshop = self._open_shop(project, errand.excludes)
                 trial = partial(preflight, workshop, request.origin, slot, request.head, request.tree, hooks)
@@ -115,7 +120,7 @@ class Clone:
             return self._night.workshop.for_loop(request.loop)
 
     def _open_shop(self, loop: Loop, excludes: bytes) -> Workshop:
-        self.store.open(b"\n".join([self._own_excludes, excludes]))
+        self.store.open(excludes)  # the coordinator's: this machine's own would drop files that are work there
         sandboxed = use_sandbox(loop.sandbox.mode)
         try:
             workshop = Workshop(self.store, loop, sandboxed, from_commits=True)

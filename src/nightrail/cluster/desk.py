@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nightrail.backlog.record import NightRecord
 from nightrail.backlog.rounds import RoundRequest, RoundResult, result_of
 from nightrail.cluster.case import ROUND, Case, Sitting
-from nightrail.cluster.censor import Censor
+from nightrail.cluster.censor import Censor, refuse_filtered
 from nightrail.cluster.inspection import objection
 from nightrail.cluster.messages import Begin, Errand, Job, Receipt, Report
 from nightrail.cluster.replica import Replica
@@ -22,6 +22,8 @@ from nightrail.engine.workshop import Workshop
 from nightrail.journal.home import TICKET, make_private
 from nightrail.journal.lock import at_work
 from nightrail.workspace.files import replace_with
+
+RECENT_LANDMARKS = 100
 
 # Given a round's case and its job, returns once the workers are done with it.
 Dispatch = Callable[[Case, Job, threading.Event], None]
@@ -35,10 +37,14 @@ class Desk:
             replace_with(name, f"nightrail-desk-{os.urandom(8).hex()}".encode())
         self.queue = name.read_text()
         assert self.store.repository
-        self._roots = self.store.repository.git.line("rev-list", "--max-parents=0", "-10", "HEAD", "--").split()
-        self._censor = Censor(self.store, workshop.loop, record.state.started.tree)
-        if any(len(root) != len(record.state.started.tree) for root in self._roots):
+        git, tips = self.store.repository.git, ("HEAD", f"refs/heads/{workshop.loop.backlog.branch}")
+        # A shallow clone has no root commit, and a clone that is far behind has no recent one.
+        asked = [("--max-parents=0", "-10", "HEAD"), *((f"-{RECENT_LANDMARKS}", tip) for tip in tips)]
+        self._landmarks = {commit for words in asked for commit in git.line("rev-list", *words, "--").split()}
+        if any(len(commit) != len(record.state.started.tree) for commit in self._landmarks):
             raise ConfigError("workers cannot take a SHA-256 repository. Leave out --temporal")
+        refuse_filtered(self.store, git.line("rev-parse", f"{tips[1]}^{{tree}}"), record.state.started.tree)
+        self._censor = Censor(self.store, workshop.loop, record.state.started.tree)
         self._cases: WeakValueDictionary[str, Case] = WeakValueDictionary()
         self._lock = threading.Lock()
         # What an earlier coordinator left with the workers.
@@ -65,16 +71,16 @@ class Desk:
         assert case
         replica = case.replica
         project = None if workshop is self.workshop else self.workshop.loop
-        censor = Censor(self.store, request.loop, request.tree) if project else self._censor
-        job = Job(self.queue, request.run_id, (request.head, *self._roots), self.store.prefix)
+        self._censor = censor = Censor(self.store, request.loop, request.tree, self._censor)
+        job = Job(self.queue, request.run_id, (request.head, *self._landmarks), self.store.prefix)
         with at_work(make_private(replica.folder)):
             while not _is_over(case, request):
                 woken, wallet = threading.Event(), Wallet(request.loop.rails, replica.spent, self.purse)
-                share = wallet.take(0, ROUND, lambda: 1, lambda: hooks.stop.reason is not None)
-                if share is None:  # its checks are free, and may be all that it needs
-                    wallet.hold(0, 0)
+                # It waits until there is money, or none at all: its checks are free, and may be all that it needs.
+                wallet.take(0, ROUND, lambda: 1, lambda: hooks.stop.reason is not None)
+                wallet.hold(0, 0)  # in the queue it holds none, as a round in the only seat may be waiting for that
                 with case.lock:
-                    case.sitting = sitting = Sitting(request, project, hooks, wallet, share or 0, censor, woken.set)
+                    case.sitting = sitting = Sitting(request, project, hooks, wallet, censor, woken.set)
                     inherited = replica.ticket is not None
                     if not _is_over(case, request):
                         case.open(request)
@@ -88,7 +94,7 @@ class Desk:
                     continue  # perhaps under a config that has changed since
                 if sitting.ended and sitting.ended.cause != "night_budget":
                     break
-                if sitting.ended and (ending := wallet.exhausted()):  # or else its worker could not ask for more
+                if sitting.ended and (ending := wallet.exhausted()):  # or else its worker could get no more for now
                     case.close(ending)
                     break
             return self._judged(case, request)

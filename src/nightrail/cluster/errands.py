@@ -1,14 +1,18 @@
 """Making a round ready to travel, with nothing in it that is private to this machine."""
 
 import os
+import posixpath
+from collections.abc import Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
 from nightrail.backlog.rounds import RoundRequest
 from nightrail.cluster import packs
-from nightrail.cluster.censor import Censor
+from nightrail.cluster.censor import Censor, refuse_filtered
 from nightrail.cluster.messages import Begin, Errand, Holdings
 from nightrail.core.events import AnyEvent, Origin
+from nightrail.core.graph import nodes_of
 from nightrail.core.loop import Loop
 from nightrail.core.secrets import is_credential
 from nightrail.engine.context import Hooks
@@ -62,6 +66,7 @@ def errand_for(
     censor.refuse_in_config(encode([replace(request.loop, goal=None), request.origin, project]))
     journal = censor.journal(events)
     committed = store.repository.git.line("rev-parse", f"{request.head}^{{tree}}")
+    refuse_filtered(store, committed, request.tree)
     trees = {request.tree, *packs.trees_in(journal)} - {committed}
     return Errand(
         night=night,
@@ -73,10 +78,19 @@ def errand_for(
         allowance=allowance,
         deadline=hooks.deadline,
         excludes=store.excludes,
+        exams=committed_exams(store, filter(None, (request.loop, project))),
         journal=journal,
         history=_history(store, request.head, begin.has),
         snapshots=censor.snapshots(trees, [committed, *begin.has.trees]) if trees else b"",
     )
+
+
+def committed_exams(store: Store, loops: Iterable[Loop]) -> dict[str, str]:
+    """The tree of each folder of hidden tests that HEAD holds. Checks read those from the checkout, not the work."""
+    assert store.repository
+    folders = {node.hidden for loop in loops for node in nodes_of(loop).values() if node.hidden}
+    asking = partial(store.repository.git.line, "rev-parse", "-q", "--verify", ok=(0, 1, 128))
+    return {name: tree for name in folders if (tree := asking(f"HEAD:{posixpath.normpath(store.inner(name))}"))}
 
 
 def lease_of(begin: Begin) -> str:

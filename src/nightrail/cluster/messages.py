@@ -50,6 +50,7 @@ class Errand(Struct, frozen=True):
     allowance: float  # dollars
     deadline: float | None
     excludes: bytes
+    exams: dict[str, str]  # the committed tree of each folder of hidden tests
     journal: bytes  # of the round so far
     history: bytes  # a pack of the commit to start from
     snapshots: bytes  # a pack of the trees that the request and the journal name

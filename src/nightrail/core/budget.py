@@ -21,6 +21,10 @@ class Budget:
     def spent(self) -> Usage:
         return sum(self._used.values(), self._settled)
 
+    @property
+    def holders(self) -> int:
+        return sum(map(bool, self._shares.values()))
+
     def exhausted(self) -> Literal["cost", "tokens"] | None:
         spent = self.spent
         if spent.dollars >= self.rails.cost_cap - ROUNDING:
@@ -39,9 +43,9 @@ class Budget:
         `contenders` is how many calls may run at once, the new one and the running ones included.
         """
         free = self._free()
-        if self.exhausted() or (any(self._shares.values()) and free < useful - ROUNDING):
+        if self.exhausted() or (self.holders and free < useful - ROUNDING):
             return 0
-        return min(free, max(useful, free / max(1, contenders - len(self._shares))))
+        return min(free, max(useful, free / max(1, contenders - self.holders)))
 
     def reserve(self, call: Hashable, share: float) -> None:
         self._shares[call], self._used[call] = share, NO_USAGE

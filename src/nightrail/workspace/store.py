@@ -155,8 +155,13 @@ class Store:
             return set(self.files(tree))
         if len(head) != len(tree):
             return self._uncommitted_in_another_hash(self.repository, tree)
+        return set(map(self.outer, self.differing_from_commit(head, tree)))
+
+    def differing_from_commit(self, committed: str, tree: str) -> list[str]:
+        """Where a snapshot differs from a tree of the user's repository, as git names the paths."""
+        assert self.repository
         borrowing = self.git.but(GIT_ALTERNATE_OBJECT_DIRECTORIES=self.repository.common_dir / "objects")
-        return set(map(self.outer, split(borrowing.run("diff-tree", "-r", "-z", "--name-only", head, tree))))
+        return split(borrowing.run("diff-tree", "-r", "-z", "--name-only", committed, tree))
 
     def _uncommitted_in_another_hash(self, repository: Repository, tree: str) -> set[str]:
         """The store cannot read a SHA-256 repository, so each file is hashed as that would."""
