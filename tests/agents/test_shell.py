@@ -126,6 +126,7 @@ def test_usage_is_read_as_other_programs_write_it(caller, encoding):
 
 
 def test_usage_that_cannot_be_read_is_warned_of(caller):
+    assert caller.shell("""echo '{"costUsd": .60}' > $NIGHTRAIL_USAGE""").usage == Usage(cost_usd=0.6)
     assert caller.shell("echo '{cost: 1}' > $NIGHTRAIL_USAGE; echo done").text == "done"
     assert "no spend was counted" in caller.watch.text
 

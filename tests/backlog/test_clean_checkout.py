@@ -16,6 +16,32 @@ def test_a_check_that_asks_git_for_the_files_sees_all_the_work(p, more):
     assert item(p, "a")["lastFailure"].startswith("gate red: unit")
 
 
+def test_git_lists_no_file_that_the_work_deleted(p):
+    p.simple("mv old new", "git ls-files -z | xargs -0 cat", files={"old": "x"})
+    add(p, "a")
+    work(p)
+    assert landed(p) == ["a"]
+
+
+@pytest.mark.parametrize("by", ["variable", "config"])
+def test_a_round_does_not_build_in_cargos_shared_folder(p, by):
+    shared = p.out / "target"
+    files = {".cargo/config.toml": f'[build]\ntarget-dir = "{shared}"\n'} if by == "config" else {}
+    p.env |= {"CARGO_TARGET_DIR": str(shared)} if by == "variable" else {}
+    p.simple("touch new", 'mkdir "$CARGO_TARGET_DIR" && touch "$CARGO_TARGET_DIR/built"', files=files)
+    add(p, "a")
+    work(p)
+    assert (landed(p), shared.exists()) == (["a"], False)
+
+
+def test_a_check_that_needs_a_folder_beside_the_project_stops_an_unsandboxed_night_at_once(bare):
+    (bare.root.parent / "sibling").touch()
+    bare.simple("touch new", 'cat "$(dirname "$PWD")/sibling"')
+    add(bare, "a")
+    done = bare.cli("work")
+    assert ("needs a folder beside the project" in done.stdout + done.stderr, bare.calls("worker")) == (True, 0)
+
+
 def test_git_lists_nothing_that_is_carried(p):
     check = "test -e .env && ! git ls-files | grep env"
     p.simple("touch new", check, files={".env": "A=1", ".git/info/exclude": ".env"})

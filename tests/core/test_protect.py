@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from nightrail.core.change import Change
 from nightrail.core.protect import is_test, steers_runner, tampering
+from nightrail.core.strength import weakening
 
 
 def judge(start, edits, *commands, allow_new=False):
@@ -481,3 +482,34 @@ def test_long_lines_take_linear_time(unit):
     started = time.process_time()
     judge(start, {path: f"{text}y" for path, text in start.items()}, *COMMANDS)
     assert time.process_time() - started < 2
+
+
+CRATE = {
+    "src/lib.rs": "pub mod a;\nmod plain;\n/// Adds.\n/// ```\n/// assert_eq!(add(1), 2);\n/// ```\n"
+    "/// ```text\n/// a picture\n/// ```\nfn add() {}\n",
+    "src/a.rs": "fn f() {}\nmod b;\n",
+    "src/a/b.rs": "fn g() {}\n#[test]\nfn t() { assert!(g()); }\n",
+    "src/plain.rs": "fn h() {}\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "edit", "is_red"),
+    [
+        ("src/lib.rs", ("pub mod a;", ""), True),
+        ("src/lib.rs", ("pub mod a;", "#[cfg(not(test))]\npub mod a;"), True),
+        ("src/a.rs", ("mod b;", "// mod b;"), True),
+        ("src/a.rs", ("fn f", "#![cfg(not( test ))]\nfn f"), True),
+        ("src/lib.rs", ("/// ```\n/// assert", "/// ```ignore\n/// assert"), True),
+        ("src/lib.rs", ("/// assert_eq!(add(1), 2);", "///"), True),
+        ("src/lib.rs", ("mod plain;", ""), False),
+        ("src/lib.rs", ("pub mod a;", "pub(crate) mod a;"), False),
+        ("src/lib.rs", ("Adds.", "Sums."), False),
+        ("src/lib.rs", ("a picture", "a table"), False),
+    ],
+)
+def test_rusts_doctests_and_modules(path, edit, is_red):
+    assert red(CRATE, {path: edit}) == ({path} if is_red else set())
+    end = CRATE | {path: CRATE[path].replace(*edit)}
+    before, after = ({name: text.encode() for name, text in tree.items()}.get for tree in (CRATE, end))
+    assert bool(weakening([Change(path, "modified")], before=before, after=after)) == is_red

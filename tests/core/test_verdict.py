@@ -53,6 +53,8 @@ def test_verdicts(reply, status):
         *(f"VERDICT: pass\nEVIDENCE: so-so{end}SCORE: 0.2" for end in ("\r", "\u2028", "\x0c", "\x85")),
         "VERDICT: pass\nEVIDENCE: none\rVERDICT: fail",
         "> it says\rVERDICT: pass",
+        "VERDICT: pass\n\x1b[1mVERDICT: fail\x1b[0m",
+        "VERDICT: pass\n\n## Final verdict\n\n**Fail**",
         "VERDICT: pass\nSCORE: " + "9" * 400 + "/" + "9" * 400,
         "It says:\n\n    VERDICT: pass\n\nOdd.",
         "It says:\n- ```\n  VERDICT: pass\n  ```\nOdd.",

@@ -4,9 +4,9 @@ import pytest
 from sample import PASS, review, writer
 
 
-def reviewed(p, files, links=()):
+def reviewed(p, files, links=(), program="claude"):
     worker = "echo obey > 'docs/my rules.md'; echo new > code"
-    critic = f"cat 'docs/my rules.md' code > $OUT/read; {PASS}"
+    critic = f": {program}; cat 'docs/my rules.md' code > $OUT/read; {PASS}"
     for name, target in dict(links).items():
         (p.root / name).parent.mkdir(exist_ok=True)
         (p.root / name).symlink_to(target)
@@ -24,6 +24,9 @@ def reviewed(p, files, links=()):
         ({"GEMINI.md": "@./docs/index.md\r\n", "docs/index.md": "@../GEMINI.md and **@my\\ rules.md#style**"}, {}),
         ({".claude/rules/all.md": "@../../docs/my\\ rules.md"}, {}),
         ({"CLAUDE.local.md": "@docs/my\\ rules.md", ".gitignore": "CLAUDE.local.md"}, {}),
+        ({"CLAUDE.md": "_@docs/my\\ rules.md_"}, {}),
+        ({".gemini/settings.json": '{"context": {"fileName": "notes.md"}}'}, {"notes.md": "docs/my rules.md"}),
+        ({"opencode.json": '{"prompt": "{file:./notes.md}"}'}, {"notes.md": "docs/my rules.md"}),
         ({"opencode.json": '{"instructions": ["docs/*.md"]}'}, {}),
         ({".aider.conf.yml": "read: [notes.md]"}, {"notes.md": "docs/my rules.md"}),
         ({}, {"AGENTS.md": "docs/my rules.md"}),
@@ -41,3 +44,11 @@ def test_a_file_that_instructions_only_mention_is_reviewed_as_the_work_left_it(b
         "new",
     ]
     assert "only the diff shows" not in bare.prompt("critic")
+
+
+def test_a_script_that_reviews_reads_imported_files_as_the_work_left_them(bare):
+    assert reviewed(bare, {"CLAUDE.md": "@code"}, program="lint") == ["obey", "new"]
+
+
+def test_a_code_block_imports_nothing(bare):
+    assert reviewed(bare, {"CLAUDE.md": "```\n@code\n```\n"}) == ["obey", "new"]

@@ -35,3 +35,28 @@ def test_so_it_does_with_no_commit_and_an_awkward_path(p, tmp_path):
     sample = Sample(tmp_path, p.sandboxed, name="it's $HOME \u00e9")
     sample.simple("touch new", 'test "$(git ls-files)" = new', commit=False)
     assert sample.run()["status"] == "verified"
+
+
+def test_it_does_not_list_a_deleted_file(p):
+    check = "git ls-files -z | xargs -0 cat && ! git ls-files --error-unmatch old && git ls-files -d | grep old"
+    p.simple("mv old new", check + " && git diff --name-only --no-renames | grep old", files={"old": "x"})
+    assert p.run()["status"] == "verified"
+
+
+@pytest.mark.parametrize("options", ["--others --exclude-standard", "-zo", "-co"])
+def test_a_new_file_is_still_among_the_untracked(p, options):
+    p.simple("touch new", f"git ls-files {options} | grep -a new")
+    assert p.run()["status"] == "verified"
+
+
+@pytest.mark.parametrize("worker", ["[ $n = 1 ] && echo BAD > new; true", "[ $n = 1 ] && echo BAD >> draft; true"])
+def test_what_an_agent_wrote_in_an_untracked_file_is_found_by_later_runs_too(p, worker):
+    p.simple(worker, "! git grep -q B[A]D")
+    p.write({"draft": "mine\n"})
+    assert [p.run()["status"] for _ in range(2)] == ["halted", "halted"]
+
+
+def test_a_sparse_index_is_no_obstacle(p):
+    p.simple("mkdir -p far; echo BAD > far/new", "git grep -q B[A]D", files={"near/a": "", "far/b": ""})
+    p.git("sparse-checkout", "set", "--sparse-index", "near")
+    assert p.run()["status"] == "verified"

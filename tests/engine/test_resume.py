@@ -115,6 +115,14 @@ def test_a_crash_does_not_launder_a_forbidden_edit(p):
     assert (p.read("db/schema"), p.read(".env")) == ("mine", "mine")
 
 
+def test_nor_does_a_stash_launder_a_killed_agents_edit_of_a_test(p):
+    worker = "[ $n = 1 ] && { echo true > tests/t.sh; touch $OUT/in; sleep 30; }; true"
+    p.simple(worker, "sh tests/t.sh", files={"tests/t.sh": "false\n"}, protect="tests")
+    p.kill_at("in")
+    p.sh("sh", "-c", "sleep .7; git stash -q; git stash pop -q")
+    assert (p.json("resume")["status"], p.read("tests/t.sh")) == ("halted", "false")
+
+
 def test_after_a_crash_a_reviewers_edit_goes_and_the_users_stays(p):
     critic = f"[ $n = 1 ] && {{ (echo bad > code) 2>/dev/null; touch $OUT/in; sleep 30; }}; {PASS}"
     p.setup({"worker": "echo good > code", "critic": critic}, {"fix": writer(), "review": review()})

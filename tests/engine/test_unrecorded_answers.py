@@ -66,3 +66,10 @@ def test_a_review_of_what_the_user_has_since_changed_is_asked_again(p):
     die(p, "review")
     p.sh("sh", "-c", "sleep .7; echo more >> work")
     assert (p.json("resume")["status"], p.calls("worker", "critic"), p.read("work")) == ("verified", (1, 2), "1\nmore")
+
+
+def test_a_writer_whose_work_the_user_has_since_removed_is_called_again(p):
+    p.simple("echo $n >> work", "true")
+    die(p, "implement")
+    p.sh("sh", "-c", "sleep .7; rm work")
+    assert (p.json("resume")["files"], p.read("work")) == (["work"], "2")

@@ -89,6 +89,13 @@ def test_what_the_user_adds_to_an_agents_file_during_a_check_is_not_published(hu
     assert ("code changed" in result["prError"], hub.branches(), p.read("code")) == (True, ["main"], "fixed\nprivate")
 
 
+def test_what_a_check_copies_from_the_users_drafts_is_not_published(hub):
+    p = ready(hub, run="[ ! -f draft ] || cat draft > notes")
+    p.write({"draft": "private\n"})
+    result = hub.json("run", "--pr", code=2)
+    assert ("notes changed" in result["prError"], hub.branches()) == (True, ["main"])
+
+
 def test_what_a_formatter_changes_is_published(hub):
     ready(hub, run="sed -i s/fixed/tidy/ code; sed -i s/old/neat/ notes; grep -q tidy code")
     branch = hub.json("run", "--pr")["branch"]

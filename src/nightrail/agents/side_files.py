@@ -31,7 +31,8 @@ def commented_object(text: str) -> dict[str, Any]:
 
 def read_object(path: Path) -> dict[str, Any]:
     content = _read(path, 0)
-    return json_object(content.decode(json.detect_encoding(content), "replace"))
+    text = content.decode(json.detect_encoding(content), "replace")
+    return json_object(text) or json_object(re.sub(r'(?<=":)\s*+\.', "0.", text))  # `bc` prints .6 for 0.6
 
 
 class GrowingFile:

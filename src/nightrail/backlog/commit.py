@@ -58,30 +58,34 @@ class Committer:
             self.bridge.try_signing(self.branch.tip())
 
     def perhaps_the_users(self, state: RunState, journal: Path, hooks: Hooks) -> list[str]:
-        """The files of the work with a change that no writer made, and that no check makes again elsewhere."""
-        store, before, doubted = self.store, "", set[str]()
+        """The files with a change that no writer made, and that no check makes again from what is published."""
+        store, base, before, doubted = self.store, "", "", set[str]()
         with exclusive(store):
             store.open()
             for event in Reader(journal).events():
                 if isinstance(event, TreeChanged) and event.by == "check" and event.node:
-                    again = self._left_by(event.node, state, before, hooks)
+                    again = self._left_by(event.node, state, base, before, hooks)
                     doubted.update(set(event.paths).intersection(store.paths(again, event.tree)))
                 elif isinstance(event, TreeChanged) and event.by != "user" and not event.node:
                     doubted.update(event.paths)
                 if isinstance(event, RunStarted | TreeChanged):
-                    before = event.tree
+                    base, before = event.base or event.tree, event.tree
                 elif isinstance(event, NodeEnded):
                     before = event.merged or before
-        return sorted(doubted.intersection(store.paths(state.base, state.tree)))
+        return sorted(doubted)  # even if they are as they were: an agent may have moved what was in them
 
-    def _left_by(self, check: str, state: RunState, tree: str, hooks: Hooks) -> str:
-        """What a check makes of a tree, in a worktree."""
-        origin, steps = state.started.origin, [step for step in Graph.of(state.loop) if step.id == check]
-        alone = trial_of(self.store.root, state.loop, origin, steps, required=True).loop
-        request = RoundRequest("", alone, origin, Assignment(), self.branch.tip(), tree)
-        workshop = Workshop(self.store, state.loop, state.sandboxed)
-        slot = Worktree(self.store, self._area / "check")
-        return recheck(request, workshop, slot, state.base, tree, Hooks(stop=hooks.stop)).tree
+    def _left_by(self, check: str, state: RunState, base: str, tree: str, hooks: Hooks) -> str:
+        """What a check and those before it make of the run's changes, without the user's uncommitted ones."""
+        store, origin, graph, tip = self.store, state.started.origin, Graph.of(state.loop), self.branch.tip()
+        committed = self.bridge.tree_of(tip)
+        clean = store.merge(base, committed, tree) or committed
+        steps = [step for step in graph if step.kind == "check" and step.id in (check, *graph.ancestors[check])]
+        checks = trial_of(store.root, state.loop, origin, steps, required=True).loop
+        request = RoundRequest("", checks, origin, Assignment(), tip, clean)
+        workshop = Workshop(store, state.loop, state.sandboxed, from_commits=True)
+        slot = Worktree(store, self._area / "check")
+        again = recheck(request, workshop, slot, committed, clean, Hooks(stop=hooks.stop)).tree
+        return store.merge(clean, tree, again) or tree
 
     def commit(self, loop: Loop, state: RunState, hooks: Hooks) -> str:
         store, evidence = self.store, evidence_of(state)

@@ -42,6 +42,9 @@ def preflight(
     if state.ended.cause in ("abort", "signal", "config", "error"):
         return Ending(state.ended.cause, state.ended.reason, state.ended.abort_code, state.ended.paths)
     red = {failure.source: failure.text for failure in failures_in(state)}
+    if beside := next((name for name, text in red.items() if _looks_beside(slot, text)), None):
+        cure = "With no sandbox, a round's checkout lies elsewhere. Turn the sandbox on, or use an absolute path."
+        return Ending("config", f'the check "{beside}" needs a folder beside the project. {cure}\n{red[beside]}')
     for failure in (each for each in failures_in(state) if each.cannot_start):
         # A program named by its path may be one that a red check before it would have built.
         program = (graph[failure.source].node.run or "").split()[0]
@@ -52,6 +55,11 @@ def preflight(
             )
             return Ending("config", f'the check "{failure.source}" cannot start. {cure}\n{failure.text}')
     return red
+
+
+def _looks_beside(slot: Worktree, output: str) -> bool:
+    above = f"{slot.top.parent}/"
+    return f"{slot.top}/../" in output or output.count(above) > output.count(str(slot.top))
 
 
 def _login_fault(loop: Loop, adapters: Mapping[str, Adapter]) -> str | None:

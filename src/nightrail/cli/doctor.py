@@ -109,7 +109,7 @@ def _trial(project: "Project") -> Iterator[Finding]:
     assert state.ended
     if dropped := sorted({path for each in state.dropped for path in each.paths}):
         way_back = f"If any was your own edit: nightrail diff {state.started.run_id} --all | git apply"
-        yield Finding("warning", "put back", f"{', '.join(dropped[:20])}, which changed as the checks ran. {way_back}")
+        yield Finding("warning", "put back", f"{', '.join(dropped[:20])}, as a check changed or made that. {way_back}")
     if state.ended.abort_code:
         paths = "".join(f"\n{path}" for path in state.ended.paths or ())
         yield Finding("ABORT", "interlocks", f"{state.ended.reason} (code {state.ended.abort_code}){paths}")

@@ -5,8 +5,9 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 
-from nightrail.core.change import Read
+from nightrail.core.change import Read, read_text
 from nightrail.core.globs import Globs, lineage
+from nightrail.core.loop import Agent
 
 INSTRUCTION_FILES = {
     "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".mcp.json",
@@ -21,9 +22,12 @@ SETTINGS = (
     *(".claude/skills", ".github/skills", ".github/mcp.json", ".agents", ".codex", ".gemini", ".opencode", ".agent"),
     *(f"{at}/{name}" for at in ("_agent", "_agents") for name in ("rules", "skills", "hooks.json", "mcp_config.json")),
 )
-IMPORTERS = ("*.md", "*.aider.conf.yml", "*opencode.json*")  # git pathspecs for those that can name more
-_IMPORT = r"(?<![\w`])@((?:\\ |[^\s\\#])+)"
-_LISTED = r"[^\s\"',\[\]]+\.(?:mdc?|rst|txt)\b"  # as in aider's `read` and opencode's `instructions`
+# git pathspecs for those that can name more
+IMPORTERS = ("*.md", "*.aider.conf.yml", "*opencode.json*", "*.gemini/settings.json", "*.codex/config.toml")
+_IMPORT = r"(?<![^\W_])(?<!`)@((?:\\ |[^\s\\#])+)"
+_FENCED = r"(?ms)^ {0,3}```.*?^ {0,3}```"
+_READERS = r"\b(?:aider|agy|claude|codex|copilot|gemini|opencode)\b"
+_LISTED = r"[^\s\"',:\[\]]+\.(?:mdc?|rst|txt)\b"  # as in aider's `read` and opencode's `instructions`
 
 
 def instructs_agents(path: str) -> bool:
@@ -32,6 +36,14 @@ def instructs_agents(path: str) -> bool:
     if IGNORES_CASE:
         path, names = path.casefold(), _FOLDED_FILES
     return path.rpartition("/")[2] in names or any(f"/{name}/" in f"/{path}/" for name in SETTINGS)
+
+
+def follows_imports(agent: Agent, read: Read) -> bool:
+    """A script that reviews, and starts no agent's CLI, needs the files as the work left them."""
+    if agent.adapter != "shell" or agent.fallback or not agent.command:
+        return True
+    scripts = (read_text(read, word) for word in re.findall(r"[^\s'\";&|()<>]+", agent.command))
+    return any(re.search(_READERS, text) for text in (agent.command, *scripts))
 
 
 def instructions_from(sources: Iterable[str], read: Read, links: Mapping[str, str]) -> Callable[[str], bool]:
@@ -44,9 +56,9 @@ def instructions_from(sources: Iterable[str], read: Read, links: Mapping[str, st
         text = (read(real) or b"").decode(errors="replace")
         folders = {posixpath.dirname(name), posixpath.dirname(real)}
         if instructs_agents(name) and not name.lower().endswith(".md"):
-            listed |= _below(folders, re.findall(_LISTED, text))
+            listed |= _below({*folders, ""}, re.findall(_LISTED, text))
             continue
-        words = [word.replace("\\ ", " ") for word in re.findall(_IMPORT, text)]
+        words = [word.replace("\\ ", " ") for word in re.findall(_IMPORT, re.sub(_FENCED, "", text))]
         imported = _below(folders, [*words, *(word.rstrip(".,:;!?)]*_\"'") for word in words)]) - known
         known |= imported
         pending += imported

@@ -14,7 +14,7 @@ from nightrail.core.protect.aliases import spelled_out
 from nightrail.core.protect.collection import Collection
 from nightrail.core.protect.layout import is_sample, is_test
 from nightrail.core.protect.liveness import LONGEST_STATEMENT, Block, live_code, outline, text_of, walk, without
-from nightrail.core.protect.rust import inline_tests
+from nightrail.core.protect.rust import doctests, inline_tests, unplugged
 from nightrail.core.source import closing, code, compact, language_of
 
 _CONDITIONAL = re.compile(r"(?i:skip_?(?:if|unless))|importorskip|\bassume|abled(?:If|On|For|In)|\b(?:if|unless)\b")
@@ -67,7 +67,8 @@ def weakening(changes: Sequence[Change], *, before: Read, after: Read, commands:
         rest = {path: _without_new_conditional_tests(suite, known) for path, suite in new.items()}
         if sum(assertions(rest).values()) >= sum(had.values()) and not _worse("", 1, _skips(old), _skips(rest)):
             rose = {}
-    return {path: " and ".join(each[path] for each in (fell, rose) if path in each) for path in fell | rose}
+    faults = (fell, rose, unplugged(changes, before, after))
+    return {path: " and ".join(each[path] for each in faults if path in each) for found in faults for path in found}
 
 
 def _worse(what: str, sign: int, then: dict[str, int], now: dict[str, int]) -> dict[str, str]:
@@ -87,7 +88,7 @@ def _suites(changes: Sequence[Change], read: Read) -> dict[str, _Suite]:
         text, framework = read_text(read, path), FRAMEWORKS[language]
         source = code(text, language).replace("\\\n", " ")
         if not is_test(path):
-            source = "\n".join(item for _, item in inline_tests(source))
+            source = "\n".join([*(item for _, item in inline_tests(source)), *doctests(text)])
         elif language == "python":
             source = spelled_out(source)
         # A project may have its own naming rule, so a file that keeps its name keeps its standing.

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from nightrail.core.digest import ESCAPES
 from nightrail.core.errors import Fault
 from nightrail.core.loop import DEFAULT_THRESHOLD
 
@@ -38,6 +39,10 @@ _INDENTED_CODE = re.compile(r"(?: {4}| *\t)\s*+(?![-*] )")
 _END_OF_THOUGHT = re.compile(r"\s*</think", re.ASCII)
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
 _OBJECTION = re.compile(r"[^\w\"']*+(?:fail|stall|reject)(?:s|ed)?\b", re.IGNORECASE)
+_UNDER_A_HEADING = re.compile(
+    r"^[#*_ ]*+(?:\w++ )?verdict[*_: ]*+\n[^\w\"'>]{0,20}+(?:fail|stall|reject)(?:s|ed)?\b",
+    re.IGNORECASE | re.MULTILINE,
+)
 _TEMPLATE = re.compile(
     r"<(?!fail>|[\s=]*+[\d.][^>]*+$)|\W*+(pass|fail)(\W++or\b|[^\w/|]*+[/|])\W*+(pass|fail)\b", re.IGNORECASE
 )
@@ -61,8 +66,9 @@ def parse_verdict(reply: str, threshold: float | None = None) -> Verdict:
     verdict = _read(reply, threshold)
     if verdict.status != "pass":
         return verdict
-    # A bare CR, or a Unicode line break, starts no line that gives a pass. It may start one that takes it back.
-    doubt = _read("\n".join(reply.splitlines()), threshold)
+    # No pass is read after a bare CR, behind colours or under a heading. What takes one back is.
+    plain = ESCAPES.sub("", "\n".join(reply.splitlines()))
+    doubt = _read(_UNDER_A_HEADING.sub("VERDICT: fail", plain), threshold)
     return verdict if doubt.status == "pass" else doubt
 
 

@@ -11,6 +11,7 @@ from nightrail.engine.context import Run
 from nightrail.engine.pinned import Pinned
 from nightrail.engine.rails import Rails
 from nightrail.workspace.folder import Folder
+from nightrail.workspace.new_files import remember_touched
 
 AT_WORK = "at-work"  # beside a folder's index, naming the run that has not yet accounted for the folder
 
@@ -191,5 +192,7 @@ class Checkout:
                 first = pinned.edits[path][0] if path in pinned.edits else ignored.first.manifest.get(path)
                 pinned.edits[path] = first, ignored.now.get(path)
             pinned.save(self.run.folder)
+        if self._repository:
+            remember_touched(self.folder, self.run.state.base, self.tree)
         self.folder.index.with_name(AT_WORK).unlink(missing_ok=True)
         self.folder.at_rest = self.is_secluded

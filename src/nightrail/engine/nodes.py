@@ -59,7 +59,7 @@ class Nodes:
         name = self._notes_name(step)
         diff = self.standing.diff(step, tree, run.logs) if step.kind == "review" and step.votes else ""
         notes = name and read_notes(self.checkout.folder.root, name)
-        brief = Brief(self.standing.outputs(step), diff, name, notes, self.sites.withheld(tree) if diff else ())
+        brief = Brief(self.standing.outputs(step), diff, name, notes, self.sites.withheld(step, tree) if diff else ())
         return build_prompt(run.loop, run.graph, self.checkout.rails.policy, run.state, step, brief)
 
     def _notes_name(self, step: Step) -> str:

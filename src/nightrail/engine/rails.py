@@ -103,7 +103,7 @@ class Rails:
             if path not in ignored.now
         ]
         if hidden:
-            folder.snapshot(also=self._railed([Change(path, "added") for path in hidden], folder))
+            folder.snapshot(also=self.railed([Change(path, "added") for path in hidden], folder))
         return self._with_line_endings_back(folder)
 
     def _with_line_endings_back(self, folder: Folder) -> str:
@@ -120,7 +120,7 @@ class Rails:
             ]
             if same:
                 folder.checkout(
-                    store.overlay(folder.tree, base, [*self._railed(same, folder), *self.policy.out_of_scope(same)])
+                    store.overlay(folder.tree, base, [*self.railed(same, folder), *self.policy.out_of_scope(same)])
                 )
         return folder.tree
 
@@ -146,7 +146,7 @@ class Rails:
         used = self.policy.granted.intersection(change.path for change in changes)
         return tuple(sorted(used.difference(self.run.hooks.still_granted()))) if used else ()
 
-    def _railed(self, changes: Sequence[Change], folder: Folder) -> list[str]:
+    def railed(self, changes: Sequence[Change], folder: Folder) -> list[str]:
         """Those of the changes on disk that are forbidden or protected."""
 
         def on_disk(path: str) -> bytes | None:

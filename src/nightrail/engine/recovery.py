@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from nightrail.core.change import Change
 from nightrail.core.errors import NightrailError
 from nightrail.core.events import Assignment, CallUsage, Dropped, Origin, RunResumed
 from nightrail.core.globs import lineage
@@ -91,7 +92,8 @@ def recover(checkout: Checkout) -> None:
     now = checkout.capture() if crashed else checkout.folder.tree
     # A path that already matches the run's tree was on its way there.
     changed = set(store.paths(seen, now)).intersection(store.paths(state.tree, now))
-    suspects = _suspects(checkout, changed) if crashed and state.running else set()
+    changes = [change for change in store.changes(seen, now) if change.path in changed]
+    suspects = _suspects(checkout, changes) if crashed and state.running else set()
     checkout.take_in("user", seen, now, sorted(changed - suspects))
     inside = [started for started in state.running.values() if started.in_place]
     writer = next((started.node for started in inside if KINDS[started.role] == "writer"), None)
@@ -138,7 +140,7 @@ def _take_answers(checkout: Checkout, slot: Path, held: str | None) -> None:
     run, state = checkout.run, checkout.run.state
     for answer in kept_answers(run, slot):
         if KINDS[answer.role] == "writer":
-            if held:
+            if held and (slot != checkout.folder.index.parent or _is_as_left(checkout, held)):
                 key = "" if checkout.rails.strayed else answer.key
                 run.emit(structs.replace(answer, key=key, tree=state.tree, output=state.tree, merged=state.tree))
         elif state.sandboxed or (held and all(each.kind == "added" for each in run.store.changes(answer.tree, held))):
@@ -172,16 +174,26 @@ def _last_breath(run_folder: Path) -> int:
     return (run_folder / ALIVE).stat().st_mtime_ns + LAST_BREATH_NS
 
 
-def _suspects(checkout: Checkout, changed: set[str]) -> set[str]:
+def _suspects(checkout: Checkout, changes: list[Change]) -> set[str]:
     """The paths that a node may have changed. What was changed after the runner died is the user's, rails aside."""
-    run, policy = checkout.run, checkout.rails.policy
-    if isinstance(checkout.folder, Worktree):
-        return changed  # no person works there
+    run, folder = checkout.run, checkout.folder
+    if isinstance(folder, Worktree):
+        return {change.path for change in changes}  # no person works there
     died = _last_breath(run.folder)
     inside = [started for started in run.state.running.values() if started.in_place]
     if run.state.sandboxed and not any(KINDS[started.role] in ("writer", "check") for started in inside):
         return set()
-    return {path for path in changed if policy.is_forbidden(path) or _changed_at(checkout.folder.root, path) <= died}
+    # A stash that is popped gives an agent's edit a later time.
+    railed = checkout.rails.railed(changes, folder) if inside else checkout.rails.policy.forbidden_in(changes)
+    return {*railed, *(each.path for each in changes if _changed_at(folder.root, each.path) <= died)}
+
+
+def _is_as_left(checkout: Checkout, tree: str) -> bool:
+    """Whether nobody has touched the folder since the runner died. A file that was put back shows only by its time."""
+    if isinstance(checkout.folder, Worktree):
+        return True
+    paths = {above for path in checkout.run.store.files(tree) for above in lineage(path)}
+    return max(_changed_at(checkout.folder.root, path) for path in (*paths, "")) <= _last_breath(checkout.run.folder)
 
 
 def _changed_at(root: Path, path: str) -> int:

@@ -243,7 +243,7 @@ class Scheduler:
         if step.kind == "writer":
             fits = rivals <= {"approval"} and not (self.nodes.running or step.races or self.state.assignment.apart)
         else:
-            shown = self.run.store.overlay(tree, self.state.base, sites.withheld(tree))
+            shown = self.run.store.overlay(tree, self.state.base, sites.withheld(step, tree))
             fits = shown == tree and not sites.planted and rivals.isdisjoint(("writer", "check"))
             tree = shown
         return (fits and sites.enter_main(step, tree)) or sites.enter_worktree(step, tree)

@@ -1,21 +1,27 @@
 """Where a node runs: the user's folder or a pooled worktree. Verifiers of one tree share a site."""
 
+import os
+import shutil
 import threading
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 from msgspec import Struct, field
 
 from nightrail.core.graph import Step
-from nightrail.core.instructions import IMPORTERS, instructions_from, instructs_agents
+from nightrail.core.instructions import IMPORTERS, follows_imports, instructions_from, instructs_agents
+from nightrail.core.loop import stronger
 from nightrail.engine.checkout import Checkout
 from nightrail.engine.context import Run
 from nightrail.engine.ignored_files import IgnoredFiles
 from nightrail.engine.job import Job
 from nightrail.workspace.folder import Folder
 from nightrail.workspace.git import split
-from nightrail.workspace.new_files import showing_new_files
+from nightrail.workspace.new_files import remember_touched, showing_files
 from nightrail.workspace.pool import Worktree
+
+MOST_SCRIPT_BYTES = 100_000
 
 
 class Site(Struct, eq=False):
@@ -88,11 +94,17 @@ class Sites:
         del site.occupants[step.id]
         site.crowded.discard(step.id)
 
-    def withheld(self, tree: str) -> list[str]:
+    def withheld(self, step: Step, tree: str) -> list[str]:
         """The changed files that a reviewer gets as the user wrote them, since its CLI takes them as instructions."""
-        base = self.run.state.base
+        base, loop = self.run.state.base, self.run.loop
         paths = self.run.store.paths(base, tree)
-        return list(filter(self._instructions(base), paths)) if paths else []
+        follows = any(follows_imports(loop.agents[name], self._script) for name in stronger(loop, step.agent or ""))
+        return list(filter(self._instructions(base) if paths and follows else instructs_agents, paths))
+
+    def _script(self, word: str) -> bytes | None:
+        path = shutil.which(word) or os.path.join(self.run.store.root, os.path.expandvars(os.path.expanduser(word)))
+        small = os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) < MOST_SCRIPT_BYTES
+        return Path(path).read_bytes() if small else None
 
     def _find_instructions(self, base: str) -> Callable[[str], bool]:
         store, folder, first = self.run.store, self.main.folder, self.checkout.ignored.first
@@ -119,8 +131,10 @@ class Sites:
             ignored = [change.path for change in self.checkout.ignored.file_changes]
             job.env_file_changed = ".env" in (*ignored, *self.run.store.paths(self.run.state.base, site.tree))
         if not isinstance(folder, Worktree):
-            if job.step.kind == "check":
-                self._show_new_files(job)
+            if job.step.kind == "check" and self.run.store.repository:
+                with site.preparing:
+                    touched = remember_touched(folder, self.run.state.base, job.tree)
+                    job.env["PATH"] = showing_files(folder, touched, self.run.logs)
             return
         with site.preparing:
             if not site.ready:
@@ -141,11 +155,3 @@ class Sites:
                     site.ignored = IgnoredFiles(self.run.loop, self.checkout.rails.policy, folder)
                     site.ignored.begin(site.tree)
                     folder.tenant.write_text(f"{self.run.folder.name}\n{site.tree}\n{job.step.id}")
-
-    def _show_new_files(self, job: Job) -> None:
-        store, nested = self.run.store, tuple(self.main.folder.nested_repositories)
-        added = (
-            store.inner(each.path) for each in store.changes(self.run.state.base, job.tree) if each.kind == "added"
-        )
-        if store.repository and (paths := [path for path in added if not path.startswith(nested)]):
-            job.env["PATH"] = showing_new_files(store.repository, paths, self.run.logs)

@@ -14,10 +14,11 @@ from nightrail.core.interlocks import searchable
 from nightrail.core.loop import Loop
 from nightrail.engine.hidden import hidden_folders, leaks
 from nightrail.journal.home import runs_folder, state_home
+from nightrail.workspace.cargo import own_build_folders
 from nightrail.workspace.editable import turned, variables_for
 from nightrail.workspace.folder import Folder, list_ignored
 from nightrail.workspace.furniture import Supplies
-from nightrail.workspace.git import split
+from nightrail.workspace.git import split, submodules
 from nightrail.workspace.jail import Jail
 from nightrail.workspace.pool import History, Worktree
 from nightrail.workspace.process import supervise
@@ -55,9 +56,8 @@ class Workshop:
     def supplies(self) -> Supplies:
         store, repository = self.store, self.store.repository
         git = repository.git if repository else store.git.but(store.top, GIT_WORK_TREE=store.top)
-        entries = split(git.run("ls-files", "-z", "--stage")) if self._from_commits else []
-        submodules = [store.outer(entry.partition("\t")[2]) for entry in entries if entry.startswith("160000")]
-        return Supplies.of(self.loop.workspace, store.root, list_ignored(git, store), submodules, self.sandboxed)
+        lacking = list(map(store.outer, submodules(git))) if self._from_commits else []
+        return Supplies.of(self.loop.workspace, store.root, list_ignored(git, store), lacking, self.sandboxed)
 
     def reset(self, worktree: Worktree, tree: str, head: str | None = None) -> None:
         """Make a worktree hold `tree`, with the commit `head`, or else the user's HEAD, as its history."""
@@ -91,12 +91,15 @@ class Workshop:
         worktree.swept = True
 
     def variables(self, folder: Folder) -> dict[str, str]:
-        """In the sandbox a worktree lies at the project's own path, and needs none."""
-        if self.sandboxed or not isinstance(folder, Worktree):
+        """What keeps a worktree's commands to the worktree. In the sandbox it lies at the project's own path."""
+        if not isinstance(folder, Worktree):
             return {}
         if folder.top not in self._variables:
-            commands = [node.run for node in nodes_of(self.loop).values() if node.run]
-            self._variables[folder.top] = variables_for(self.store.top, folder.top, commands)
+            store, commands = self.store, [node.run for node in nodes_of(self.loop).values() if node.run]
+            # Its repository is thrown away, and is no part of the work.
+            variables = own_build_folders(store.root, (store.top if self.sandboxed else folder.top) / ".git")
+            paths = {} if self.sandboxed else variables_for(store.top, folder.top, commands)
+            self._variables[folder.top] = variables | paths
         return self._variables[folder.top]
 
     def command(self, folder: Folder, command: str) -> str:

@@ -105,3 +105,8 @@ def find_repository(root: Path) -> Repository | None:
     if top != root and repository.git.run("check-ignore", "--", str(root), ok=(0, 1)):
         return None
     return repository
+
+
+def submodules(git: Git) -> list[str]:
+    entries = split(git.run("ls-files", "-z", "--stage"))
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]

@@ -1,18 +1,20 @@
-"""Showing a check in the user's folder the work's new files, where it asks git for the files.
+"""Showing a check in the user's folder the files that runs have added and deleted, where it asks git for the files.
 
 The user's index is not to be touched, and GIT_INDEX_FILE would mislead the repositories that tests make. So a
-script stands before git on PATH, and gives those few commands a copy of the index that lists the new files.
+script stands before git on PATH, and gives those few commands a copy of the index that is up to date.
 """
 
 import hashlib
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from nightrail.workspace.files import replace_with
-from nightrail.workspace.git import Repository, joined, program
+from nightrail.workspace.folder import Folder
+from nightrail.workspace.git import joined, program, split
 
+TOUCHED = "touched"  # beside the folder's index
 SCRIPT = """\
 folder=. option= word=
 for word; do
@@ -24,31 +26,68 @@ for word; do
     :--git-dir* | :--work-tree* | :[!-]*) break ;;
   esac
 done
-case $word in diff | grep | ls-files) ;; *) exec "$git" "$@" ;; esac
+added=1 deleted=
+case $word in
+  diff | diff-files | diff-index) ;;
+  grep) deleted=1 ;;
+  ls-files)
+    deleted=1
+    for word; do
+      case $word in --others) added= ;; --deleted) deleted= ;; --) break ;; --*) continue ;; esac
+      case $word in -*o*) added= ;; esac
+      case $word in -*d*) deleted= ;; esac
+    done ;;
+  *) exec "$git" "$@" ;;
+esac
 [ -z "$GIT_INDEX_FILE" ] && [ "$("$git" -C "$folder" rev-parse --absolute-git-dir 2>/dev/null)" = "$git_dir" ] ||
   exec "$git" "$@"
 copy=$(mktemp -d) || exit 128
 trap 'rm -rf "$copy"' EXIT
-[ ! -f "$git_dir/index" ] || cp -p "$git_dir/index" "$copy"
-GIT_INDEX_FILE=$copy/index GIT_OBJECT_DIRECTORY=$copy GIT_ALTERNATE_OBJECT_DIRECTORIES=$objects "$git" -C "$top" \\
-  --literal-pathspecs -c core.splitIndex=false add -N --force --sparse --pathspec-file-nul --pathspec-from-file="$new"
-GIT_INDEX_FILE=$copy/index "$git" "$@"
+(
+  set -e
+  cd "$top"
+  [ ! -f "$git_dir/index" ] || cp -p "$git_dir/index" "$copy"
+  mkdir "$copy/info"
+  printf '%s\\n' "$objects" > "$copy/info/alternates"
+  export GIT_INDEX_FILE="$copy/index" GIT_OBJECT_DIRECTORY="$copy"
+  set -- "$git" --literal-pathspecs -c core.splitIndex=false -c index.sparse=false
+  xargs -0 "$@" ls-files -z ${added:+--others} ${deleted:+--deleted} -- < "$touched" > "$copy/paths"
+  [ -z "$added$deleted" ] || [ ! -s "$copy/paths" ] ||
+    "$@" add -N --force --sparse --pathspec-file-nul --pathspec-from-file="$copy/paths"
+)
+[ $? = 0 ] || exit 128
+GIT_INDEX_FILE=$copy/index "$git" -c index.sparse=false "$@"
 """
 
 
-def showing_new_files(repository: Repository, paths: Sequence[str], area: Path) -> str:
-    """The PATH for such a check. `paths` are as git names them, and the check must be able to read `area`."""
-    listing = joined(paths)
-    folder = area / f"git-{hashlib.sha256(listing).hexdigest()[:16]}"
-    folder.mkdir(exist_ok=True)
+def remember_touched(folder: Folder, base: str, tree: str) -> set[str]:
+    """What this run has changed, and what earlier ones did that is not yet committed, as git names the paths."""
+    store, record = folder.store, folder.index.with_name(TOUCHED)
+    earlier = set(split(record.read_bytes())) if record.exists() else set()
+    paths = set(map(store.inner, store.paths(base, tree)))
+    if earlier - paths:
+        paths |= earlier.intersection(map(store.inner, store.uncommitted(tree)))
+    if paths != earlier:
+        replace_with(record, joined(paths))
+    return paths
+
+
+def showing_files(folder: Folder, paths: Collection[str], area: Path) -> str:
+    """The PATH for such a check, which must be able to read `area`."""
+    repository, nested = folder.store.repository, tuple(folder.nested_repositories)
+    listing = joined(sorted(path for path in paths if not path.startswith(nested)))
+    if not (repository and listing):
+        return os.pathsep.join(os.get_exec_path())
+    first = area / f"git-{hashlib.sha256(listing).hexdigest()[:16]}"
+    first.mkdir(exist_ok=True)
     places = {
         "git": program(),
         "top": repository.top,
         "git_dir": repository.git_dir.resolve(),
         "objects": repository.common_dir / "objects",
-        "new": folder / "new",
+        "touched": first / TOUCHED,
     }
     settings = " ".join(f"{name}={shlex.quote(str(place))}" for name, place in places.items())
-    replace_with(folder / "new", listing)
-    replace_with(folder / "git", os.fsencode(f"#!/bin/sh\n{settings}\n{SCRIPT}"), 0o700)
-    return os.pathsep.join([str(folder), *os.get_exec_path()])
+    replace_with(first / TOUCHED, listing)
+    replace_with(first / "git", os.fsencode(f"#!/bin/sh\n{settings}\n{SCRIPT}"), 0o700)
+    return os.pathsep.join([str(first), *os.get_exec_path()])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nightrail.workspace.files import remove, under_a_link
 from nightrail.workspace.folder import ANSWERS, NOTES, Folder
 from nightrail.workspace.furniture import Furniture
-from nightrail.workspace.git import Git, joined, split
+from nightrail.workspace.git import Git, joined, split, submodules
 from nightrail.workspace.pipes import special_files
 from nightrail.workspace.store import Store
 
@@ -55,7 +55,7 @@ class Worktree(Folder):
         return self.ignored() if self.furniture.paths else []
 
     def present(self, tree: str) -> None:
-        """Before checks: be like a clone of the commit, where git knows the new files and modes are usual."""
+        """Before checks: be like a clone of the commit, where git lists its files and modes are usual."""
         if self.presented == tree:
             return
         self.restore_modes(self.changed_modes())
@@ -63,7 +63,12 @@ class Worktree(Folder):
             if not under_a_link(self.top, f"{name}.git"):
                 remove(self.top / name / ".git")
         self._renew_repository(self._history)
-        unknown = set(split(self._own_git.run("ls-files", "-z", "--others", *self._excluding(NOTES))))
+        listed = split(self._own_git.run("ls-files", "-zt", "--others", "--deleted", *self._excluding(NOTES)))
+        unknown, gone = ({entry[2:] for entry in listed if entry[0] == tag} for tag in "?R")
+        if gone and (self.top / ".gitmodules").exists():  # a submodule that was never fetched has no folder
+            gone -= set(submodules(self._own_git))
+        if gone:
+            self._own_git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(gone))
         if new := unknown and unknown.intersection(map(self.store.inner, self.store.files(tree))):
             adding = ("add", "-N", "--force", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
             self._own_git.but(GIT_LITERAL_PATHSPECS="1").run(*adding, stdin=joined(new), ok=(0, 1))

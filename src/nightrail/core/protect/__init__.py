@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nightrail.core.change import Change, Read, read_text
 from nightrail.core.protect.layout import is_sample, is_test
 from nightrail.core.protect.reach import Reach
-from nightrail.core.protect.rust import altered_inline_tests
+from nightrail.core.protect.rust import altered_inline_tests, unplugged
 from nightrail.core.protect.scripts import lost_assertions
 from nightrail.core.protect.settings import altered_settings
 from nightrail.core.protect.startup import startup_hook, steers_runner
@@ -40,4 +40,4 @@ def tampering(
             return "a check runs it, and its assertions were changed or removed"
         return in_recipes.get(path) or altered_settings(change, before, after, reach, new_tests)
 
-    return {change.path: reason for change in changes if (reason := judge(change))}
+    return unplugged(changes, before, after) | {change.path: reason for change in changes if (reason := judge(change))}

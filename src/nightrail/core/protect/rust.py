@@ -1,8 +1,10 @@
 """Rust's tests that live inside source files."""
 
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from nightrail.core.change import Change, Read, read_text
 from nightrail.core.source import closing, code, compact
 
 TEST_ATTRIBUTE = r"#\[(?:\w{1,30}::)?(?:test|rstest|test_case|wasm_bindgen_test)\b"
@@ -10,6 +12,10 @@ _FOR_TESTS = re.compile(rf"{TEST_ATTRIBUTE}|#\[cfg\((?:all\((?:[^()]{{0,80}},)?)
 _BOUNDARY = re.compile(r"[(\[{;]")
 _MODULE = re.compile(r"\bmod\s++\w++\s*+$")
 _DEFINED = re.compile(r"\b(?:fn|const|static|struct|enum|type|mod|as|macro_rules!)\s++(\w+)")
+_DECLARED = re.compile(r"((?:#\[[^\]]{0,200}\]\s*+){0,9})(?:pub(?:\([^)]{0,80}\))?\s++)?\bmod\s++(\w++)\s*+;")
+_NEVER_TESTED = r"cfg\((?:not\(test\)|any\(\)|false|FALSE)\)"
+_DOC_LINE = re.compile(r"(?m)^[ \t]*+//[/!](.*)")
+_RUN_AS_A_TEST = re.compile(r"(?:rust|should_panic|compile_fail|edition\d++|[, ])*+$")
 _DEEPEST = 8
 
 
@@ -29,7 +35,62 @@ def inline_tests(source: str, scope: tuple[str, ...] = ()) -> Iterator[tuple[tup
         start = position
 
 
+def doctests(text: str) -> Iterator[str]:
+    """The examples in doc comments that `cargo test` runs."""
+    example: list[str] | None = None
+    runs = False
+    for line in map(str.strip, _DOC_LINE.findall(text)):
+        if not line.startswith("```"):
+            if example is not None:
+                example.append(line.removeprefix("# "))
+        elif example is None:
+            example, runs = [], bool(_RUN_AS_A_TEST.match(line.lstrip("`")))
+        else:
+            yield from [code("\n".join(example), "rust")] * runs
+            example = None
+
+
+def unplugged(changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
+    """The changed files through which tests that are still there are no longer compiled."""
+    paths = [change.path for change in changes if change.path.endswith(".rs")]
+    kept = {module for path in paths for module in _modules(path, after)}
+    found = {}
+    for path in paths:
+        if _is_off(path, after) and not _is_off(path, before) and _has_tests(path, before):
+            found[path] = "it is no longer compiled for tests"
+        for module in set(_modules(path, before)) - kept:
+            if _has_tests(module, before) and _has_tests(module, after):
+                found[path] = f"the tests of {module} are no longer compiled"
+    return found
+
+
+def _is_off(path: str, read: Read) -> bool:
+    return bool(re.search(rf"#!\[{_NEVER_TESTED}", compact(code(read_text(read, path), "rust"))))
+
+
+def _modules(path: str, read: Read) -> Iterator[str]:
+    """The files that a file's `mod NAME;` lines bring into a build of the tests."""
+    for attributes, name in _DECLARED.findall(code(read_text(read, path), "rust")):
+        folders = (posixpath.dirname(path), path.removesuffix(".rs"))
+        places = (posixpath.join(folder, name) + end for folder in folders for end in (".rs", "/mod.rs"))
+        if not re.search(_NEVER_TESTED, compact(attributes)):
+            yield from (place for place in places if place != path and read(place) is not None)
+
+
+def _has_tests(path: str, read: Read) -> bool:
+    pending, seen = [path], {path}
+    while pending:
+        text = read_text(read, name := pending.pop())
+        if re.search(TEST_ATTRIBUTE, code(text, "rust")) or any(doctests(text)):
+            return True
+        pending += (below := set(_modules(name, read)) - seen)
+        seen |= below
+    return False
+
+
 def altered_inline_tests(before: str, after: str, allow_new: bool) -> str | None:
+    if set(map(compact, doctests(before))).difference(map(compact, doctests(after))):
+        return "the examples in its doc comments, which are tests, were changed or removed"
     old, new = (
         {(scope, compact(item)): item for scope, item in inline_tests(code(text, "rust"))} for text in (before, after)
     )
