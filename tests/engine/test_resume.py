@@ -55,7 +55,7 @@ def parallel_loop(p):
 def test_a_kill_after_any_event_resumes_to_the_same_result(p, tmp_path, make):
     def outcome(sample, result):
         files = {
-            path.name: path.read_text()
+            path.name: sorted(path.read_text().splitlines())  # writers that overlap may end in either order
             for path in sample.root.rglob("*")
             if path.is_file() and ".git" not in path.parts
         }
