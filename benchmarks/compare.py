@@ -32,7 +32,7 @@ def check(run, after="fix"):
 
 def three_nodes(bench, **keys):
     review = {"role": "critic", "agent": "critic", "of": "fix", "after": "test"}
-    worker = "mkdir -p src; echo $$ > src/feature; echo Done $$."
+    worker = "mkdir -p src; echo line >> src/feature; wc -l < src/feature"
     bench.configure({"worker": worker, "critic": PASS}, {"fix": FIX, "test": check("true"), "review": review}, **keys)
 
 

@@ -15,6 +15,7 @@ from nightrail.workspace.folder import Folder
 from nightrail.workspace.git import joined, program, split
 
 TOUCHED = "touched"  # beside the folder's index
+PRUNE_ABOVE = 200
 SCRIPT = """\
 folder=. option= word=
 for word; do
@@ -61,12 +62,12 @@ GIT_INDEX_FILE=$copy/index "$git" -c index.sparse=false "$@"
 
 
 def remember_touched(folder: Folder, base: str, tree: str) -> set[str]:
-    """What this run has changed, and what earlier ones did that is not yet committed, as git names the paths."""
+    """What this run and earlier ones have changed, as git names the paths."""
     store, record = folder.store, folder.index.with_name(TOUCHED)
     earlier = set(split(record.read_bytes())) if record.exists() else set()
     paths = set(map(store.inner, store.paths(base, tree)))
-    if earlier - paths:
-        paths |= earlier.intersection(map(store.inner, store.uncommitted(tree)))
+    is_long = len(earlier - paths) > PRUNE_ABOVE  # a path that has been committed does no harm but to speed
+    paths |= earlier.intersection(map(store.inner, store.uncommitted(tree))) if is_long else earlier
     if paths != earlier:
         replace_with(record, joined(paths))
     return paths
