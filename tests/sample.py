@@ -7,9 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+from warm import run_warm
+
 PASS = "echo 'VERDICT: pass'; echo 'SCORE: 0.9'; echo 'EVIDENCE: looks right'"
 FAIL = "echo 'VERDICT: fail'; echo 'EVIDENCE: looks wrong'"
 NIGHTRAIL = [sys.executable, "-m", "nightrail"]
+USUAL = {"PATH", "HOME", "LANG", "NIGHTRAIL_SANDBOX", "OUT"}
 
 
 def writer(agent="worker", **keys):
@@ -121,6 +124,9 @@ class Sample:
         return len(path.read_text()) if path.exists() else 0
 
     def cli(self, *args, cwd=None):
+        is_usual = self.env.keys() == USUAL and self.env["LANG"] == "C.UTF-8" and len(str(args)) < 10_000
+        if is_usual and sys.platform == "linux":
+            return run_warm(args, cwd or self.root, self.env)
         return subprocess.run(
             [*NIGHTRAIL, *args],
             cwd=cwd or self.root,

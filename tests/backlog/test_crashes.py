@@ -73,7 +73,7 @@ def test_kills_at_random_moments(tmp_path, seed):
         for name in names[::3]:
             p.json("grant", name, f"db/{name}")
         began = time.monotonic()
-        p.json("items")
+        p.start("items").communicate()
         start_up = time.monotonic() - began  # so that the moments suit the machine's speed
         for attempt in range(1, 1000):
             night = p.start("work")
