@@ -54,7 +54,8 @@ def _serve():
         message, streams, *_ = request
         if not (child := os.fork()):
             line.close()
-            return _become(*json.loads(message), streams)
+            _become(*json.loads(message), streams)
+            return
         for descriptor in streams:
             os.close(descriptor)
         line.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
