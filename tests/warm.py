@@ -10,10 +10,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
+from pkgutil import walk_packages
 
 SECONDS = 120
-PRELOADED = ["cli.main", "cli.run", "cli.work", "cli.follow", "cli.items", "sdk.blocking", "sdk.backlog"]
-PRELOADED += ["backlog.work", "engine.recovery", "config.reader", "workspace.repository"]
+PRELOADED = ("core", "config", "workspace", "journal", "engine", "backlog", "sdk", "cli")
 idle = []
 
 
@@ -47,7 +47,9 @@ def _read(descriptor):
 
 def _serve():
     for name in PRELOADED:
-        import_module(f"nightrail.{name}")
+        package = import_module(f"nightrail.{name}")
+        for module in walk_packages(package.__path__, f"{package.__name__}."):
+            import_module(module.name)
     gc.freeze()
     line = socket.socket(fileno=os.dup(0))
     while (request := socket.recv_fds(line, 1 << 18, 2))[0]:

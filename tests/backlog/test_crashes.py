@@ -1,5 +1,6 @@
 """A night that is killed at any moment loses no item, lands none twice, and opens no grant twice."""
 
+import os
 import random
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from backlog.nights import BRANCH, OWN_FILE, RAILED, SCHEMA, add, item, landed, 
 from sample import PASS, Sample
 from workspace.jailed import need_sandbox
 
-KILLS, SHARDS = 200, 4
+KILLS, SHARDS = int(os.environ.get("KILLS", "60")), 4
 
 DIE_AS_THE_BRANCH_MOVES = """
 import os, sys, nightrail

@@ -9,7 +9,6 @@ import time
 import pytest
 from sample import FAIL, PASS, Sample, check, review, spends, wait_for, writer
 
-SHARES = 2  # so that no one test holds up the suite
 DIE_AFTER = """
 import os, sys, nightrail
 nightrail.run(approve=lambda _: True, on_event=lambda event: event.seq == int(sys.argv[1]) and os.kill(os.getpid(), 9))
@@ -52,9 +51,8 @@ def parallel_loop(p):
     p.setup(agents, graph, files={"list": "start\n"})
 
 
-@pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize("make", [rich_loop, aborting_loop, parallel_loop])
-def test_a_kill_after_any_event_resumes_to_the_same_result(p, tmp_path, make, share):
+def test_a_kill_after_any_event_resumes_to_the_same_result(p, tmp_path, make):
     def outcome(sample, result):
         files = {
             path.name: sorted(path.read_text().splitlines())  # writers that overlap may end in either order
@@ -71,7 +69,7 @@ def test_a_kill_after_any_event_resumes_to_the_same_result(p, tmp_path, make, sh
     make(p)
     expected = outcome(p, p.run("--yes"))
     last = p.events("run.ended")[0]["seq"]
-    for seq in range(1 + share, last, SHARES):
+    for seq in range(1 + p.sandboxed, last, 2):  # the two modes share the events
         sample = Sample(tmp_path / str(seq), p.sandboxed)
         make(sample)
         died = subprocess.run([sys.executable, "-c", DIE_AFTER, str(seq)], cwd=sample.root, env=sample.env)
