@@ -4,7 +4,6 @@ import os
 import shutil
 import threading
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -44,7 +43,7 @@ class Sites:
         self.main = Site(checkout.folder, in_place=True, ready=True)
         self.pool: list[Site] = []
         self.alone: set[str] = set()  # steps that must have a site to themselves
-        self._instructions = cache(self._find_instructions)
+        self._instructions: dict[str, Callable[[str], bool]] = {}  # by the base tree
 
     def can_write(self, step: Step) -> bool:
         return step.kind in ("writer", "check") or not self.run.state.sandboxed
@@ -99,7 +98,9 @@ class Sites:
         base, loop = self.run.state.base, self.run.loop
         paths = self.run.store.paths(base, tree)
         follows = any(follows_imports(loop.agents[name], self._script) for name in stronger(loop, step.agent or ""))
-        return list(filter(self._instructions(base) if paths and follows else instructs_agents, paths))
+        if paths and follows and base not in self._instructions:
+            self._instructions[base] = self._find_instructions(base)
+        return list(filter(self._instructions[base] if paths and follows else instructs_agents, paths))
 
     def _script(self, word: str) -> bytes | None:
         path = shutil.which(word) or os.path.join(self.run.store.root, os.path.expandvars(os.path.expanduser(word)))
