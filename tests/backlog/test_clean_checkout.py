@@ -34,12 +34,25 @@ def test_a_round_does_not_build_in_cargos_shared_folder(p, by):
     assert (landed(p), shared.exists()) == (["a"], False)
 
 
-def test_a_check_that_needs_a_folder_beside_the_project_stops_an_unsandboxed_night_at_once(bare):
+def test_nor_in_one_that_names_the_checkout_by_its_full_path(p):
+    p.env["CARGO_TARGET_DIR"] = str(p.root / "target")
+    p.simple("touch new", 'mkdir "$CARGO_TARGET_DIR" && test -d target', files={".gitignore": "target"})
+    add(p, "a")
+    work(p)
+    assert (landed(p), (p.root / "target").exists()) == (["a"], False)
+
+
+def test_a_diff_shows_what_the_work_deleted(p):
+    p.simple("rm golden/a; touch new", "git diff --exit-code -- golden/", files={"golden/a": "x"})
+    add(p, "a")
+    work(p, "--rounds", "1")
+    assert item(p, "a")["lastFailure"].startswith("gate red: unit")
+
+
+def test_a_check_that_needs_a_folder_beside_the_project_is_explained(bare):
     (bare.root.parent / "sibling").touch()
     bare.simple("touch new", 'cat "$(dirname "$PWD")/sibling"')
-    add(bare, "a")
-    done = bare.cli("work")
-    assert ("needs a folder beside the project" in done.stdout + done.stderr, bare.calls("worker")) == (True, 0)
+    assert "a folder beside the project needs an absolute path" in bare.cli("doctor").stdout
 
 
 def test_git_lists_nothing_that_is_carried(p):

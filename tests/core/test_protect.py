@@ -502,6 +502,10 @@ CRATE = {
         ("src/a.rs", ("fn f", "#![cfg(not( test ))]\nfn f"), True),
         ("src/lib.rs", ("/// ```\n/// assert", "/// ```ignore\n/// assert"), True),
         ("src/lib.rs", ("/// assert_eq!(add(1), 2);", "///"), True),
+        ("src/lib.rs", ("pub mod a;", '#[cfg(feature = "x")] pub mod a;'), True),
+        ("src/lib.rs", ("fn add", "#[cfg(not(doctest))]\nfn add"), True),
+        ("src/lib.rs", ("pub mod a;", "#![cfg(unix)]\npub mod a;"), True),
+        ("src/lib.rs", ("mod plain;", "#[cfg(unix)] mod plain;"), False),
         ("src/lib.rs", ("mod plain;", ""), False),
         ("src/lib.rs", ("pub mod a;", "pub(crate) mod a;"), False),
         ("src/lib.rs", ("Adds.", "Sums."), False),
@@ -513,3 +517,7 @@ def test_rusts_doctests_and_modules(path, edit, is_red):
     end = CRATE | {path: CRATE[path].replace(*edit)}
     before, after = ({name: text.encode() for name, text in tree.items()}.get for tree in (CRATE, end))
     assert bool(weakening([Change(path, "modified")], before=before, after=after)) == is_red
+
+
+def test_a_rust_module_that_another_root_declares_is_still_compiled():
+    assert not red(CRATE | {"src/main.rs": "mod a;"}, {"src/main.rs": "use k::a;"})

@@ -12,6 +12,7 @@ from nightrail.core.verdict import Blocked, Question, parse_outcome, parse_verdi
     ("reply", "status"),
     [
         ("VERDICT: pass", "pass"),
+        ("## Verdict\n\nRejects negative amounts.\n\nVERDICT: pass", "pass"),
         ("Fine.\r\n\r\n- **Verdict:** PASS\r\n- **Score**: 9/10", "pass"),
         ("## verdict: passed, and all tests pass\nscore: 85%", "pass"),
         ("```\nVERDICT: pass\n```", "pass"),

@@ -27,6 +27,7 @@ def reviewed(p, files, links=(), program="claude"):
         ({"CLAUDE.md": "_@docs/my\\ rules.md_"}, {}),
         ({".gemini/settings.json": '{"context": {"fileName": "notes.md"}}'}, {"notes.md": "docs/my rules.md"}),
         ({"opencode.json": '{"prompt": "{file:./notes.md}"}'}, {"notes.md": "docs/my rules.md"}),
+        ({"CLAUDE.md": "```make``` it\n````\n```\n````\n@docs/my\\ rules.md\n```\nx\n```"}, {}),
         ({"opencode.json": '{"instructions": ["docs/*.md"]}'}, {}),
         ({".aider.conf.yml": "read: [notes.md]"}, {"notes.md": "docs/my rules.md"}),
         ({}, {"AGENTS.md": "docs/my rules.md"}),

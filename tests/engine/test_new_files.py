@@ -60,3 +60,22 @@ def test_a_sparse_index_is_no_obstacle(p):
     p.simple("mkdir -p far; echo BAD > far/new", "git grep -q B[A]D", files={"near/a": "", "far/b": ""})
     p.git("sparse-checkout", "set", "--sparse-index", "near")
     assert p.run()["status"] == "verified"
+
+
+def test_a_folder_may_become_a_link(p):
+    worker = "rm -r lib; mkdir v2; ln -s v2 lib; echo BAD > v2/new"
+    p.simple(worker, "git grep -q B[A]D -- v2 && ! git ls-files | grep old[.]py", files={"lib/old.py": ""})
+    assert p.run()["status"] == "verified"
+
+
+def test_what_the_user_has_since_ignored_is_not_listed(p):
+    p.simple("touch local", "git ls-files > $OUT/listed")
+    p.run()
+    p.write({".git/info/exclude": "local"})
+    p.run()
+    assert (p.out / "listed").read_text().split() == ["nightrail.yaml"]
+
+
+def test_a_check_fails_if_git_cannot_be_shown_the_files(p):
+    p.simple("echo BAD > new", "! TMPDIR=/proc/none git grep -q B[A]D")
+    assert p.run()["status"] == "halted"

@@ -20,6 +20,8 @@ from nightrail.engine.trial import failures_in, trial_of
 from nightrail.engine.workshop import SetupFailed, Workshop
 from nightrail.workspace.pool import Worktree
 
+BESIDE = "\nWith no sandbox, a round's checkout lies elsewhere, so a folder beside the project needs an absolute path."
+
 
 def preflight(
     workshop: Workshop, origin: Origin, slot: Worktree, head: str, tree: str, hooks: Hooks, *, logins: bool = True
@@ -42,9 +44,6 @@ def preflight(
     if state.ended.cause in ("abort", "signal", "config", "error"):
         return Ending(state.ended.cause, state.ended.reason, state.ended.abort_code, state.ended.paths)
     red = {failure.source: failure.text for failure in failures_in(state)}
-    if beside := next((name for name, text in red.items() if _looks_beside(slot, text)), None):
-        cure = "With no sandbox, a round's checkout lies elsewhere. Turn the sandbox on, or use an absolute path."
-        return Ending("config", f'the check "{beside}" needs a folder beside the project. {cure}\n{red[beside]}')
     for failure in (each for each in failures_in(state) if each.cannot_start):
         # A program named by its path may be one that a red check before it would have built.
         program = (graph[failure.source].node.run or "").split()[0]
@@ -54,7 +53,7 @@ def preflight(
                 "node_modules is carried along), or set workspace.setup or workspace.carry."
             )
             return Ending("config", f'the check "{failure.source}" cannot start. {cure}\n{failure.text}')
-    return red
+    return {name: text + BESIDE * _looks_beside(slot, text) for name, text in red.items()}
 
 
 def _looks_beside(slot: Worktree, output: str) -> bool:

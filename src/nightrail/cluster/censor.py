@@ -37,8 +37,9 @@ class Leak(NightrailError):
 class Censor:
     def __init__(self, store: Store, loop: Loop, committed: str, earlier: "Censor | None" = None) -> None:
         """`committed` is the tree of a commit. What an `earlier` one knew holds: a worktree may have old copies."""
-        self._git, self._committed = store.git, committed
-        self._public: dict[str, bool] = dict(earlier._public) if earlier else {}
+        self._git = store.git
+        self._committed: str = committed
+        self._public: dict[str, bool] = earlier._public if earlier and earlier._committed == committed else {}
         self._secrets: dict[str, str] = dict(earlier._secrets) if earlier else {}  # and where each is from
         self._files: dict[bytes, str] = dict(earlier._files) if earlier else {}
         self._root, self._unread = store.root, dict[int, list[str]]()  # the other carried files, by size

@@ -25,7 +25,7 @@ SETTINGS = (
 # git pathspecs for those that can name more
 IMPORTERS = ("*.md", "*.aider.conf.yml", "*opencode.json*", "*.gemini/settings.json", "*.codex/config.toml")
 _IMPORT = r"(?<![^\W_])(?<!`)@((?:\\ |[^\s\\#])+)"
-_FENCED = r"(?ms)^ {0,3}```.*?^ {0,3}```"
+_FENCED = r"(?ms)^ {0,3}(`{3,}+)[^`\n]*+$.*?(?:^ {0,3}\1`*+\s*?$|\Z)"
 _READERS = r"\b(?:aider|agy|claude|codex|copilot|gemini|opencode)\b"
 _LISTED = r"[^\s\"',:\[\]]+\.(?:mdc?|rst|txt)\b"  # as in aider's `read` and opencode's `instructions`
 

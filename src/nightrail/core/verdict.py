@@ -40,7 +40,7 @@ _END_OF_THOUGHT = re.compile(r"\s*</think", re.ASCII)
 _WORD = re.compile(r"[`\s]*(pass|fail|stall|error)(?:ed)?\b(.*)", re.IGNORECASE)
 _OBJECTION = re.compile(r"[^\w\"']*+(?:fail|stall|reject)(?:s|ed)?\b", re.IGNORECASE)
 _UNDER_A_HEADING = re.compile(
-    r"^[#*_ ]*+(?:\w++ )?verdict[*_: ]*+\n[^\w\"'>]{0,20}+(?:fail|stall|reject)(?:s|ed)?\b",
+    r"^[#*_ ]*+(?:\w++ )?verdict[*_: ]*+\n[^\w\"'>]{0,20}+(?:fail|stall|reject)(?:s|ed)?\b(?! ++[a-z])",
     re.IGNORECASE | re.MULTILINE,
 )
 _TEMPLATE = re.compile(

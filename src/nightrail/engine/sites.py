@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -132,10 +132,12 @@ class Sites:
             ignored = [change.path for change in self.checkout.ignored.file_changes]
             job.env_file_changed = ".env" in (*ignored, *self.run.store.paths(self.run.state.base, site.tree))
         if not isinstance(folder, Worktree):
-            if job.step.kind == "check" and self.run.store.repository:
+            if job.step.kind == "check" and (repository := self.run.store.repository):
                 with site.preparing:
                     touched = remember_touched(folder, self.run.state.base, job.tree)
-                    job.env["PATH"] = showing_files(folder, touched, self.run.logs)
+                    nested = tuple(folder.nested_repositories)
+                    paths = [path for path in touched if not path.startswith(nested)]
+                    self._show(job, paths, repository.top, repository.git_dir, repository.common_dir)
             return
         with site.preparing:
             if not site.ready:
@@ -149,6 +151,8 @@ class Sites:
                     self.checkout.ignored.look()
             if job.step.kind == "check":
                 folder.present(job.tree)
+                top = self.run.store.top if workshop.sandboxed else folder.top
+                self._show(job, folder.deleted, top, top / ".git", top / ".git")
                 job.jail = workshop.jail(folder, job.step)
             if job.step.kind == "writer":
                 folder.swept, folder.presented = False, ""
@@ -156,3 +160,8 @@ class Sites:
                     site.ignored = IgnoredFiles(self.run.loop, self.checkout.rails.policy, folder)
                     site.ignored.begin(site.tree)
                     folder.tenant.write_text(f"{self.run.folder.name}\n{site.tree}\n{job.step.id}")
+
+    def _show(self, job: Job, paths: Collection[str], top: Path, git_dir: Path, common_dir: Path) -> None:
+        if paths:
+            first = showing_files(top, git_dir.resolve(), common_dir / "objects", paths, self.run.logs)
+            job.env["PATH"] = os.pathsep.join([first, *os.get_exec_path(os.environ | job.env)])

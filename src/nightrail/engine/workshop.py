@@ -96,8 +96,7 @@ class Workshop:
             return {}
         if folder.top not in self._variables:
             store, commands = self.store, [node.run for node in nodes_of(self.loop).values() if node.run]
-            # Its repository is thrown away, and is no part of the work.
-            variables = own_build_folders(store.root, (store.top if self.sandboxed else folder.top) / ".git")
+            variables = own_build_folders(store.root, store.top, store.top if self.sandboxed else folder.top)
             paths = {} if self.sandboxed else variables_for(store.top, folder.top, commands)
             self._variables[folder.top] = variables | paths
         return self._variables[folder.top]

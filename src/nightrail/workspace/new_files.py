@@ -1,7 +1,8 @@
-"""Showing a check in the user's folder the files that runs have added and deleted, where it asks git for the files.
+"""Showing a check the files that the work has added and deleted, where it asks git for the files.
 
-The user's index is not to be touched, and GIT_INDEX_FILE would mislead the repositories that tests make. So a
-script stands before git on PATH, and gives those few commands a copy of the index that is up to date.
+The user's index is not to be touched, no one index suits both `ls-files` and `diff` after a deletion, and
+GIT_INDEX_FILE would mislead the repositories that tests make. So a script stands before git on PATH, and gives those
+few commands a copy of the index that is up to date.
 """
 
 import hashlib
@@ -42,7 +43,12 @@ case $word in
 esac
 [ -z "$GIT_INDEX_FILE" ] && [ "$("$git" -C "$folder" rev-parse --absolute-git-dir 2>/dev/null)" = "$git_dir" ] ||
   exec "$git" "$@"
-copy=$(mktemp -d) || exit 128
+give_up() { # an exit code would pass for "no match" in `! git grep`
+  echo "nightrail: git cannot be shown the work's files, so the check is ended" >&2
+  rm -rf "$copy"
+  kill 0
+}
+copy=$(mktemp -d) || give_up
 trap 'rm -rf "$copy"' EXIT
 (
   set -e
@@ -52,11 +58,16 @@ trap 'rm -rf "$copy"' EXIT
   printf '%s\\n' "$objects" > "$copy/info/alternates"
   export GIT_INDEX_FILE="$copy/index" GIT_OBJECT_DIRECTORY="$copy"
   set -- "$git" --literal-pathspecs -c core.splitIndex=false -c index.sparse=false
-  xargs -0 "$@" ls-files -z ${added:+--others} ${deleted:+--deleted} -- < "$touched" > "$copy/paths"
-  [ -z "$added$deleted" ] || [ ! -s "$copy/paths" ] ||
-    "$@" add -N --force --sparse --pathspec-file-nul --pathspec-from-file="$copy/paths"
+  if [ "$deleted" ]; then
+    xargs -0 "$@" ls-files -z --deleted -- < "$touched" > "$copy/paths"
+    "$@" update-index -z --force-remove --stdin < "$copy/paths"
+  fi
+  if [ "$added" ]; then
+    xargs -0 "$@" ls-files -z --others --exclude-standard -- < "$touched" > "$copy/paths"
+    [ ! -s "$copy/paths" ] || "$@" add -N --force --sparse --pathspec-file-nul --pathspec-from-file="$copy/paths"
+  fi
 )
-[ $? = 0 ] || exit 128
+[ $? = 0 ] || give_up
 GIT_INDEX_FILE=$copy/index "$git" -c index.sparse=false "$@"
 """
 
@@ -73,22 +84,13 @@ def remember_touched(folder: Folder, base: str, tree: str) -> set[str]:
     return paths
 
 
-def showing_files(folder: Folder, paths: Collection[str], area: Path) -> str:
-    """The PATH for such a check, which must be able to read `area`."""
-    repository, nested = folder.store.repository, tuple(folder.nested_repositories)
-    listing = joined(sorted(path for path in paths if not path.startswith(nested)))
-    if not (repository and listing):
-        return os.pathsep.join(os.get_exec_path())
-    first = area / f"git-{hashlib.sha256(listing).hexdigest()[:16]}"
+def showing_files(top: Path, git_dir: Path, objects: Path, paths: Collection[str], area: Path) -> str:
+    """The folder to put first on PATH. The places are as the check sees them, and it must be able to read `area`."""
+    listing = joined(sorted(paths))
+    first = area / f"git-{hashlib.sha256(bytes(top) + listing).hexdigest()[:16]}"
     first.mkdir(exist_ok=True)
-    places = {
-        "git": program(),
-        "top": repository.top,
-        "git_dir": repository.git_dir.resolve(),
-        "objects": repository.common_dir / "objects",
-        "touched": first / TOUCHED,
-    }
+    places = {"git": program(), "top": top, "git_dir": git_dir, "objects": objects, "touched": first / TOUCHED}
     settings = " ".join(f"{name}={shlex.quote(str(place))}" for name, place in places.items())
     replace_with(first / TOUCHED, listing)
     replace_with(first / "git", os.fsencode(f"#!/bin/sh\n{settings}\n{SCRIPT}"), 0o700)
-    return os.pathsep.join([str(first), *os.get_exec_path()])
+    return str(first)

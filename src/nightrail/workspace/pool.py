@@ -32,6 +32,7 @@ class Worktree(Folder):
         self.tenant = slot / "tenant"  # names the writer that is at work here, for after a crash
         self.swept = False  # whether no agent has worked here since it was last furnished
         self.presented = ""  # the tree that was made ready for checks, until an agent works here
+        self.deleted: set[str] = set()  # what its repository lists, and that tree lacks
         self._history: History | None = None
 
     def reset(self, tree: str, history: History | None) -> None:
@@ -55,7 +56,7 @@ class Worktree(Folder):
         return self.ignored() if self.furniture.paths else []
 
     def present(self, tree: str) -> None:
-        """Before checks: be like a clone of the commit, where git lists its files and modes are usual."""
+        """Before checks: be like a clone of the commit, where git knows the new files and modes are usual."""
         if self.presented == tree:
             return
         self.restore_modes(self.changed_modes())
@@ -64,11 +65,9 @@ class Worktree(Folder):
                 remove(self.top / name / ".git")
         self._renew_repository(self._history)
         listed = split(self._own_git.run("ls-files", "-zt", "--others", "--deleted", *self._excluding(NOTES)))
-        unknown, gone = ({entry[2:] for entry in listed if entry[0] == tag} for tag in "?R")
-        if gone and (self.top / ".gitmodules").exists():  # a submodule that was never fetched has no folder
-            gone -= set(submodules(self._own_git))
-        if gone:
-            self._own_git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(gone))
+        unknown, self.deleted = ({entry[2:] for entry in listed if entry[0] == tag} for tag in "?R")
+        if self.deleted and (self.top / ".gitmodules").exists():  # a submodule that was never fetched has no folder
+            self.deleted -= set(submodules(self._own_git))
         if new := unknown and unknown.intersection(map(self.store.inner, self.store.files(tree))):
             adding = ("add", "-N", "--force", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul")
             self._own_git.but(GIT_LITERAL_PATHSPECS="1").run(*adding, stdin=joined(new), ok=(0, 1))

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from nightrail.core.change import Change, Read, read_text
@@ -13,7 +14,8 @@ _BOUNDARY = re.compile(r"[(\[{;]")
 _MODULE = re.compile(r"\bmod\s++\w++\s*+$")
 _DEFINED = re.compile(r"\b(?:fn|const|static|struct|enum|type|mod|as|macro_rules!)\s++(\w+)")
 _DECLARED = re.compile(r"((?:#\[[^\]]{0,200}\]\s*+){0,9})(?:pub(?:\([^)]{0,80}\))?\s++)?\bmod\s++(\w++)\s*+;")
-_NEVER_TESTED = r"cfg\((?:not\(test\)|any\(\)|false|FALSE)\)"
+_CONDITION = r"\[(cfg\((?!test\))[^\]]{0,200})\]"
+_ROOTS = ("lib.rs", "main.rs", "mod.rs")
 _DOC_LINE = re.compile(r"(?m)^[ \t]*+//[/!](.*)")
 _RUN_AS_A_TEST = re.compile(r"(?:rust|should_panic|compile_fail|edition\d++|[, ])*+$")
 _DEEPEST = 8
@@ -53,28 +55,34 @@ def doctests(text: str) -> Iterator[str]:
 def unplugged(changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
     """The changed files through which tests that are still there are no longer compiled."""
     paths = [change.path for change in changes if change.path.endswith(".rs")]
-    kept = {module for path in paths for module in _modules(path, after)}
+    beside = {posixpath.join(posixpath.dirname(path), name) for path in paths for name in _ROOTS}
+    kept: dict[str, list[set[str]]] = {}
+    for module, conditions in (each for path in beside.union(paths) for each in _modules(path, after)):
+        kept.setdefault(module, []).append(conditions)
     found = {}
     for path in paths:
-        if _is_off(path, after) and not _is_off(path, before) and _has_tests(path, before):
-            found[path] = "it is no longer compiled for tests"
-        for module in set(_modules(path, before)) - kept:
-            if _has_tests(module, before) and _has_tests(module, after):
-                found[path] = f"the tests of {module} are no longer compiled"
+        if _conditions(path, after) - _conditions(path, before) and _has_tests(path, before):
+            found[path] = "a new `cfg` may keep its tests from being compiled"
+        for module, conditions in _modules(path, before):
+            is_kept = any(now <= conditions for now in kept.get(module, ()))
+            if not is_kept and _has_tests(module, before) and _has_tests(module, after):
+                found[path] = f"the tests of {module} may no longer be compiled"
     return found
 
 
-def _is_off(path: str, read: Read) -> bool:
-    return bool(re.search(rf"#!\[{_NEVER_TESTED}", compact(code(read_text(read, path), "rust"))))
+def _conditions(path: str, read: Read) -> Counter[str]:
+    """Those on the whole file, and on whether doctests are being collected."""
+    source = compact(code(read_text(read, path), "rust"))
+    return Counter(re.findall(rf"#!{_CONDITION}", source) + re.findall(r"\bnot\(doc(?:test)?\)", source))
 
 
-def _modules(path: str, read: Read) -> Iterator[str]:
-    """The files that a file's `mod NAME;` lines bring into a build of the tests."""
+def _modules(path: str, read: Read) -> Iterator[tuple[str, set[str]]]:
+    """The files that a file's `mod NAME;` lines bring in, and on what conditions."""
     for attributes, name in _DECLARED.findall(code(read_text(read, path), "rust")):
         folders = (posixpath.dirname(path), path.removesuffix(".rs"))
-        places = (posixpath.join(folder, name) + end for folder in folders for end in (".rs", "/mod.rs"))
-        if not re.search(_NEVER_TESTED, compact(attributes)):
-            yield from (place for place in places if place != path and read(place) is not None)
+        for place in (posixpath.join(folder, name) + end for folder in folders for end in (".rs", "/mod.rs")):
+            if place != path and read(place) is not None:
+                yield place, set(re.findall(_CONDITION, compact(attributes)))
 
 
 def _has_tests(path: str, read: Read) -> bool:
@@ -83,7 +91,7 @@ def _has_tests(path: str, read: Read) -> bool:
         text = read_text(read, name := pending.pop())
         if re.search(TEST_ATTRIBUTE, code(text, "rust")) or any(doctests(text)):
             return True
-        pending += (below := set(_modules(name, read)) - seen)
+        pending += (below := {module for module, _ in _modules(name, read)} - seen)
         seen |= below
     return False
 
