@@ -82,7 +82,7 @@ class Sample:
 
     def commit(self):
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "set up")
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", "set up")
 
     def agent(self, name, script, **keys):
         """The script has $n, the number of this call, and $prompt, a file."""

@@ -1,5 +1,6 @@
 """Running nightrail in a fork of a process that has imported it already, as imports are most of a short command."""
 
+import atexit
 import gc
 import json
 import os
@@ -8,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pkgutil import walk_packages
@@ -72,7 +74,14 @@ def _become(args, cwd, env, streams):
     os.environ.update(env)
     sys.argv[1:] = args
     signal.alarm(SECONDS)
-    runpy.run_module("nightrail", run_name="__main__")
+    try:
+        runpy.run_module("nightrail", run_name="__main__")
+    except SystemExit as ending:  # as Python ends, but for freeing every module, which would copy each shared page
+        threading._shutdown()
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(ending.code)
 
 
 if __name__ == "__main__":
