@@ -7,10 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cluster.fleet import IMPATIENT, Fleet, patched
+from cluster.fleet import Fleet
 from sample import Sample, wait_for
 
 SERVER = "10.77.0.1"
+# A bridge with no address of its own borrows a port's, and cuts off every host for seconds when that port goes.
+HUB = "link add hub address 02:00:00:00:00:01 type bridge"
 JOINED = 'until ip link show eth0; do sleep .05; done; ip addr add "$0"/24 dev eth0; ip link set eth0 up; exec "$@"'
 
 
@@ -19,13 +21,13 @@ def ip(command):
 
 
 def main(folder):
-    for command in ("link set lo up", "link add hub type bridge", f"addr add {SERVER}/24 dev hub", "link set hub up"):
+    for command in ("link set lo up", HUB, f"addr add {SERVER}/24 dev hub", "link set hub up"):
         ip(command)
     p = Sample(folder, sandboxed=True, git=False)
     fleet = Fleet(p, SERVER)
     try:
         fleet.start_server(ip="0.0.0.0")  # this namespace has only its loopback and the bridge
-        fleet.program, workers = patched(IMPATIENT), []
+        workers = []
         for n in (1, 2, 3):
             apart = ["unshare", "--net", "sh", "-c", JOINED, f"10.77.0.{n + 1}", *fleet.program]
             workers.append(worker := fleet.worker(f"host{n}", program=apart, ready=False))
