@@ -446,6 +446,8 @@ fn below() {}
         ((", 2,", ", 1,"), True, True),
         (("#[test]", "#[test] #[ignore]"), True, True),
         (("#[cfg(test)]", "#[cfg(any())]\n#[cfg(test)]"), True, True),
+        (("#[cfg(test)]", "/* /* */\n#[cfg(test)]"), True, True),
+        (("#[cfg(test)]", "/* /* */ */\n#[cfg(test)]"), False, False),
         (None, True, True),
     ],
 )

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from typing import Literal
 
 Language = Literal["python", "javascript", "go", "rust", "java", "ruby"]
@@ -18,6 +19,8 @@ _LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for s
 
 # Every closing mark is optional: an opening that is never closed is consumed once, not searched from again.
 _SLASHES = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
+# Rust's block comments nest. One that is nested deeper than this takes the rest of the file.
+_NESTED = r"//[^\n]*+|" + r"/\*(?:[^/*]++|/(?!\*)|\*(?!/)|" * 6 + r"/\*.*" + r")*+(?:\*/|\Z)" * 6
 _HASH = r"#[^\n]*+"
 _QUOTED = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _TRIPLE = r'''"""(?:[^\\]|\\.)*?(?:"""|\\?\Z)|\'\'\'(?:[^\\]|\\.)*?(?:\'\'\'|\\?\Z)'''
@@ -26,7 +29,7 @@ _COMMENTS_AND_STRINGS: dict[Language, tuple[str, str]] = {
     "python": (_HASH, f"{_TRIPLE}|{_QUOTED}"),
     "javascript": (_SLASHES, rf"{_QUOTED}|`(?:[^`\\]|\\.)*+`?|{_REGEX}"),
     "go": (_SLASHES, f"{_QUOTED}|`[^`]*+`?"),
-    "rust": (_SLASHES, r"""\bb?r(?P<end>#{0,9})".*?(?:"(?P=end)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.\w{0,2})'"""),
+    "rust": (_NESTED, r"""\bb?r(?P<end>#{0,9})".*?(?:"(?P=end)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.\w{0,2})'"""),
     "java": (_SLASHES, f"{_TRIPLE}|{_QUOTED}"),
     "ruby": (
         rf"{_HASH}|^=begin\b.*?(?:^=end\b|\Z)|^__END__$.*",
@@ -40,12 +43,17 @@ def language_of(path: str) -> Language | None:
     return _LANGUAGES.get(posixpath.splitext(path)[1])
 
 
-def code(text: str, language: Language, *, keep_strings: bool = False) -> str:
-    """The text without comments. Each string becomes a quoted number, equal for equal strings."""
+def code(
+    text: str, language: Language, *, keep_strings: bool = False, comment: Callable[[str], str] | None = None
+) -> str:
+    """The text without comments, or with what `comment` makes of them.
+
+    Each string becomes a quoted number, equal for equal strings.
+    """
 
     def replace(match: re.Match[str]) -> str:
         if match["comment"]:
-            return ""
+            return comment(match[0]) if comment else ""
         return match[0] if keep_strings else f'"{abs(hash(match[0]))}"'
 
     comments, strings = _COMMENTS_AND_STRINGS[language]

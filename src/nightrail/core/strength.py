@@ -14,7 +14,8 @@ from nightrail.core.protect.aliases import spelled_out
 from nightrail.core.protect.collection import Collection
 from nightrail.core.protect.layout import is_sample, is_test
 from nightrail.core.protect.liveness import LONGEST_STATEMENT, Block, live_code, outline, text_of, walk, without
-from nightrail.core.protect.rust import doctests, inline_tests, unplugged
+from nightrail.core.protect.rust import inline_tests, unplugged
+from nightrail.core.protect.rustdoc import doctests
 from nightrail.core.source import closing, code, compact, language_of
 
 _CONDITIONAL = re.compile(r"(?i:skip_?(?:if|unless))|importorskip|\bassume|abled(?:If|On|For|In)|\b(?:if|unless)\b")
@@ -88,7 +89,7 @@ def _suites(changes: Sequence[Change], read: Read) -> dict[str, _Suite]:
         text, framework = read_text(read, path), FRAMEWORKS[language]
         source = code(text, language).replace("\\\n", " ")
         if not is_test(path):
-            source = "\n".join([*(item for _, item in inline_tests(source)), *doctests(text)])
+            source = "\n".join([*(item for _, item in inline_tests(source)), *(each.source for each in doctests(text))])
         elif language == "python":
             source = spelled_out(source)
         # A project may have its own naming rule, so a file that keeps its name keeps its standing.

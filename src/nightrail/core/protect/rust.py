@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from nightrail.core.change import Change, Read, read_text
+from nightrail.core.protect.rustdoc import doctests, switched_off
 from nightrail.core.source import closing, code, compact
 
 TEST_ATTRIBUTE = r"#\[(?:\w{1,30}::)?(?:test|rstest|test_case|wasm_bindgen_test)\b"
@@ -16,8 +17,6 @@ _DEFINED = re.compile(r"\b(?:fn|const|static|struct|enum|type|mod|as|macro_rules
 _DECLARED = re.compile(r"((?:#\[[^\]]{0,200}\]\s*+){0,9})(?:pub(?:\([^)]{0,80}\))?\s++)?\bmod\s++(\w++)\s*+;")
 _CONDITION = r"\[(cfg\((?!test\))[^\]]{0,200})\]"
 _ROOTS = ("lib.rs", "main.rs", "mod.rs")
-_DOC_LINE = re.compile(r"(?m)^[ \t]*+//[/!](.*)")
-_RUN_AS_A_TEST = re.compile(r"(?:rust|should_panic|compile_fail|edition\d++|[, ])*+$")
 _DEEPEST = 8
 
 
@@ -37,21 +36,6 @@ def inline_tests(source: str, scope: tuple[str, ...] = ()) -> Iterator[tuple[tup
         start = position
 
 
-def doctests(text: str) -> Iterator[str]:
-    """The examples in doc comments that `cargo test` runs."""
-    example: list[str] | None = None
-    runs = False
-    for line in map(str.strip, _DOC_LINE.findall(text)):
-        if not line.startswith("```"):
-            if example is not None:
-                example.append(line.removeprefix("# "))
-        elif example is None:
-            example, runs = [], bool(_RUN_AS_A_TEST.match(line.lstrip("`")))
-        else:
-            yield from [code("\n".join(example), "rust")] * runs
-            example = None
-
-
 def unplugged(changes: Sequence[Change], before: Read, after: Read) -> dict[str, str]:
     """The changed files through which tests that are still there are no longer compiled."""
     paths = [change.path for change in changes if change.path.endswith(".rs")]
@@ -63,6 +47,8 @@ def unplugged(changes: Sequence[Change], before: Read, after: Read) -> dict[str,
     for path in paths:
         if _conditions(path, after) - _conditions(path, before) and _has_tests(path, before):
             found[path] = "a new `cfg` may keep its tests from being compiled"
+        elif switched_off(read_text(before, path), read_text(after, path)):
+            found[path] = "a new `cfg`, macro or block may keep an example in its doc comments from being run"
         for module, conditions in _modules(path, before):
             is_kept = any(now <= conditions for now in kept.get(module, ()))
             if not is_kept and _has_tests(module, before) and _has_tests(module, after):
@@ -89,7 +75,7 @@ def _has_tests(path: str, read: Read) -> bool:
     pending, seen = [path], {path}
     while pending:
         text = read_text(read, name := pending.pop())
-        if re.search(TEST_ATTRIBUTE, code(text, "rust")) or any(doctests(text)):
+        if re.search(TEST_ATTRIBUTE, code(text, "rust")) or doctests(text):
             return True
         pending += (below := {module for module, _ in _modules(name, read)} - seen)
         seen |= below
@@ -97,7 +83,7 @@ def _has_tests(path: str, read: Read) -> bool:
 
 
 def altered_inline_tests(before: str, after: str, allow_new: bool) -> str | None:
-    if set(map(compact, doctests(before))).difference(map(compact, doctests(after))):
+    if {compact(each.source) for each in doctests(before)} - {compact(each.source) for each in doctests(after)}:
         return "the examples in its doc comments, which are tests, were changed or removed"
     old, new = (
         {(scope, compact(item)): item for scope, item in inline_tests(code(text, "rust"))} for text in (before, after)
