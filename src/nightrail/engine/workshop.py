@@ -36,6 +36,8 @@ class SetupFailed(ConfigError):
 class Workshop:
     def __init__(self, store: Store, loop: Loop, sandboxed: bool, *, from_commits: bool = False) -> None:
         """`from_commits` says that its trees are those of commits, which lack the files of submodules."""
+        if os.pathsep in str(state_home()):  # checks are given folders in it on PATH, which cannot quote one
+            raise ConfigError(f'state cannot be kept in {state_home()}. Set NIGHTRAIL_HOME to a path with no ":"')
         self.store, self.loop, self.sandboxed, self._from_commits = store, loop, sandboxed, from_commits
         self.hidden = hidden_folders(loop, store, sandboxed)
         self._leaks = leaks(self.hidden, store)
