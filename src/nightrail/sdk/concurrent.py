@@ -27,9 +27,10 @@ async def awork(
     jobs: int | None = None,
     rounds: int | None = None,
     until: float | None = None,
+    temporal: str | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    return await _in_thread(work, (loop,), dict(options, jobs=jobs, rounds=rounds, until=until))
+    return await _in_thread(work, (loop,), dict(options, jobs=jobs, rounds=rounds, until=until, temporal=temporal))
 
 
 async def aresume(run_id: str | None = None, **options: Unpack[ResumeOptions]) -> Result:
