@@ -126,6 +126,15 @@ def test_a_night_says_so_when_its_workers_are_gone_and_can_be_stopped(p, fleet):
     assert (outcomes(work(p)), p.calls("worker")) == ([("a", "committed")], 1)
 
 
+def test_a_night_stops_by_itself_when_its_workers_stay_away(p, fleet):
+    soon = "import nightrail.cluster.fleet as fleet; fleet.OUTAGE_SECONDS = fleet.ROLL_CALL_GAP_SECONDS = 1"
+    first, night = held_at_the_review(p, fleet, code=soon)
+    first.kill()
+    assert night.wait(40) != 0
+    assert ("the night stops: no worker answers" in fleet.said("night"), item(p, "a")["attempts"]) == (True, 0)
+    assert (outcomes(work(p)), p.calls("worker")) == ([("a", "committed")], 1)
+
+
 def test_no_server(p):
     p.simple(OWN_FILE)
     add(p, "a")

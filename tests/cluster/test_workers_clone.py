@@ -1,7 +1,9 @@
 """What a worker's own clone and settings give to a round, and what they do not."""
 
 import os
+import shutil
 
+import pytest
 from backlog.nights import BRANCH, OWN_FILE, add, item, landed
 from sample import until, wait_for
 
@@ -60,3 +62,17 @@ def test_what_a_filter_decrypts_is_not_sent(p, fleet):
     done = p.cli("work", "--temporal", fleet.address)
     assert (done.returncode, 'filter "crypt" changes secrets.yml' in done.stderr) == (1, True)
     assert secret.encode() not in fleet.history()
+
+
+@pytest.mark.parametrize("is_repository", [False, True], ids=["an archive", "another history"])
+def test_hidden_tests_are_hidden_in_a_start_folder_that_is_no_clone(p, fleet, is_repository):
+    start = fleet.folder / "one-home/project"
+    exam = {"name": "exam", "run": "sh exam/t.sh", "hidden": "exam/"}
+    peek = f"cat {start}/README {start}/exam/t.sh; git -C {start} show HEAD:exam/t.sh"
+    p.setup({"worker": f"({peek}) > a; true"}, checks=[exam], files={"exam/t.sh": "test -s a\n", "README": "open\n"})
+    shutil.copytree(p.root, start, ignore=shutil.ignore_patterns(".git"))
+    for command in ("init -q", "add .", "commit -qm another") * is_repository:
+        p.git("-C", str(start), *command.split())
+    fleet.worker("one")
+    add(p, "a")
+    assert (fleet.work()["status"], p.git("show", f"{BRANCH}:a")) == ("verified", "open\n")

@@ -47,9 +47,9 @@ class _Night(NamedTuple):
 
 
 class Clone:
-    def __init__(self, top: Path, prefix: str, home: Path, private: list[Path]) -> None:
+    def __init__(self, top: Path, prefix: str, home: Path, cwd: Path, private: list[Path]) -> None:
         """`private` are paths that agents must not read."""
-        root, self._private = Path(os.path.normpath(top / prefix)), private
+        root, self._cwd, self._private = Path(os.path.normpath(top / prefix)), cwd, private
         if not root.is_relative_to(top):
             raise NightrailError(f"the project's folder {prefix} is outside its repository")
         self.is_own = top.is_relative_to(home)
@@ -117,7 +117,17 @@ class Clone:
                     name, output = next(iter(red.items()))
                     return Ending("config", f'the check "{name}" is red here, and green on the coordinator.\n{output}')
                 self._night = _Night(errand.night, workshop, bool(red))
-            return self._night.workshop.for_loop(request.loop)
+            workshop = self._night.workshop.for_loop(request.loop)
+            workshop.hidden += self._copies_of(workshop.hidden) if self.is_own else []
+            return workshop
+
+    def _copies_of(self, exams: list[Path]) -> list[Path]:
+        """The start folder may be the project though it shares no commit with it, as an unpacked archive is."""
+        inside = [os.path.relpath(each, self.store.root) for each in exams if each.is_relative_to(self.store.top)]
+        places = ((self._cwd / prefix / name).resolve() for prefix in ("", self.store.prefix) for name in inside)
+        copies = [each for each in places if each.is_dir() and not self.area.is_relative_to(each)]
+        repository = find_repository(self._cwd) if copies else None
+        return [*copies, repository.common_dir] if repository else copies
 
     def _open_shop(self, loop: Loop, excludes: bytes) -> Workshop:
         self.store.open(excludes)  # the coordinator's: this machine's own would drop files that are work there

@@ -237,7 +237,9 @@ class _Hand:
         with self._lock:
             top = top_for(job, self._cwd, self.home)
             if (top, job.prefix) not in self._clones:
-                clone = self._clones[top, job.prefix] = Clone(top, job.prefix, self.home, self.settings.files)
+                clone = self._clones[top, job.prefix] = Clone(
+                    top, job.prefix, self.home, self._cwd, self.settings.files
+                )
                 how = "a clone of its own, with no ignored file" if clone.is_own else "with its ignored files"
                 self.say(f"works from {clone.store.root}, {how}")
             return self._clones[top, job.prefix]
