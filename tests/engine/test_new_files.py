@@ -84,5 +84,5 @@ def test_a_check_fails_if_git_cannot_be_shown_the_files(p):
 def test_a_state_folder_that_cannot_be_on_path_is_refused(p):
     p.simple("echo BAD > new", "! git grep -q B[A]D")
     p.env["NIGHTRAIL_HOME"] = str(p.home / "state-22:00")
-    done = p.cli("run")
-    assert (done.returncode, "NIGHTRAIL_HOME" in done.stderr, p.calls("worker")) == (1, True, 0)
+    for done in (p.cli("run"), p.cli("worker", "--temporal", "no address")):
+        assert (done.returncode, "NIGHTRAIL_HOME" in done.stderr, p.calls("worker")) == (1, True, 0)

@@ -124,8 +124,9 @@ class Clone:
     def _copies_of(self, exams: list[Path]) -> list[Path]:
         """The start folder may be the project though it shares no commit with it, as an unpacked archive is."""
         inside = [os.path.relpath(each, self.store.root) for each in exams if each.is_relative_to(self.store.top)]
-        places = ((self._cwd / prefix / name).resolve() for prefix in ("", self.store.prefix) for name in inside)
-        copies = [each for each in places if each.is_dir() and not self.area.is_relative_to(each)]
+        places = (self._cwd / prefix / name for prefix in ("", self.store.prefix) for name in inside)
+        folders = (each.resolve() for each in places if each.is_dir() and not each.is_symlink())
+        copies = [each for each in folders if not self.area.is_relative_to(each)]
         repository = find_repository(self._cwd) if copies else None
         return [*copies, repository.common_dir] if repository else copies
 

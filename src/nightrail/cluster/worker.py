@@ -31,7 +31,7 @@ from nightrail.cluster.messages import Begin, Errand, Job, Receipt, Report
 from nightrail.cluster.roster import Member
 from nightrail.core.errors import ConfigError, NightrailError
 from nightrail.engine.context import Stop
-from nightrail.journal.home import make_private, state_home
+from nightrail.journal.home import make_private, refuse_unusable_home, state_home
 from nightrail.journal.lock import holding
 from nightrail.workspace.files import remove
 
@@ -46,6 +46,7 @@ KEPT_DAYS = 14  # of the rounds' logs
 def serve(address: str, name: str | None, jobs: int, say: Callable[[str], None]) -> int:
     """Work until a signal comes, and return its number."""
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # it warns of each attempt that is handed on
+    refuse_unusable_home()
     with settings_for(address) as settings, _own_folder(name) as home:
         _tidy(home)
         return asyncio.run(_Hand(Member(home.name, nightrail.__version__, jobs), home, settings, say).serve())

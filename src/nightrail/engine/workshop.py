@@ -13,7 +13,7 @@ from nightrail.core.graph import Step, nodes_of
 from nightrail.core.interlocks import searchable
 from nightrail.core.loop import Loop
 from nightrail.engine.hidden import hidden_folders, leaks
-from nightrail.journal.home import runs_folder, state_home
+from nightrail.journal.home import refuse_unusable_home, runs_folder, state_home
 from nightrail.workspace.cargo import own_build_folders
 from nightrail.workspace.editable import turned, variables_for
 from nightrail.workspace.folder import Folder, list_ignored
@@ -36,8 +36,7 @@ class SetupFailed(ConfigError):
 class Workshop:
     def __init__(self, store: Store, loop: Loop, sandboxed: bool, *, from_commits: bool = False) -> None:
         """`from_commits` says that its trees are those of commits, which lack the files of submodules."""
-        if os.pathsep in str(state_home()):  # checks are given folders in it on PATH, which cannot quote one
-            raise ConfigError(f'state cannot be kept in {state_home()}. Set NIGHTRAIL_HOME to a path with no ":"')
+        refuse_unusable_home()
         self.store, self.loop, self.sandboxed, self._from_commits = store, loop, sandboxed, from_commits
         self.hidden = hidden_folders(loop, store, sandboxed)
         self._leaks = leaks(self.hidden, store)

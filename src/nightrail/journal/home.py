@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from nightrail.core.errors import NotFound
+from nightrail.core.errors import ConfigError, NotFound
 
 JOURNAL = "journal.jsonl"
 STOP = "stop"  # a file in a run's folder that asks its runner to end it
@@ -16,6 +16,11 @@ TICKET = "ticket.json"  # in a round's folder, while it is with the workers
 
 def state_home() -> Path:
     return Path(os.environ.get("NIGHTRAIL_HOME") or "~/.nightrail").expanduser().resolve()
+
+
+def refuse_unusable_home() -> None:
+    if os.pathsep in str(state_home()):  # checks are given folders in it on PATH, which cannot quote one
+        raise ConfigError(f'state cannot be kept in {state_home()}. Set NIGHTRAIL_HOME to a path with no ":"')
 
 
 def project_id(path: Path) -> str:
