@@ -15,6 +15,10 @@ ITEM = DOC + "pub fn add(a: i32) -> i32 { a }\n"
 FIELDS = "pub struct S {\n" + DOC + "pub a: i32,\n}\n"
 
 
+def tagged(tags):
+    return ITEM.replace("```", f"```{tags}", 1)
+
+
 def objections(before, after):
     changes = [Change("src/lib.rs", "modified")]
     trees = {name: {"src/lib.rs": text.encode()}.get for name, text in (("before", before), ("after", after))}
@@ -40,10 +44,26 @@ def objections(before, after):
         "/// ~~~text\n" + ITEM,
         "/** <!-- */\n" + ITEM,
         '#[doc = "~~~text"]\n' + ITEM,
+        DOC + "#[test]\nfn t() {}",
     ],
 )
 def test_an_example_that_is_switched_off_is_red(after):
     assert objections(ITEM, after) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("", "should_panic"),
+        ("", "compile_fail"),
+        ("", "no_run"),
+        ("should_panic", ""),
+        ("compile_fail,E0308", "ignore"),
+        ("no_run", "text"),
+    ],
+)
+def test_an_example_that_is_told_to_expect_something_else_is_red(was, now):
+    assert objections(tagged(was), tagged(now)) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +79,13 @@ def test_an_example_that_is_switched_off_is_red(after):
         (ITEM, ITEM.replace("\n", "\r\n")),
         (ITEM, "/**\n" + DOC.replace("///", " *") + " */\nfn add() {}"),
         (DOC.replace("///", "//!"), DOC.replace("///", "//!") + "#[cfg(unix)]\nmod a {}"),
+        (ITEM, DOC + '#[doc = "More."]\nfn add() {}'),
+        (ITEM, DOC + "macro_rules! add { () => {} }"),
+        (ITEM, 'extern "C" {\n' + DOC + "fn add();\n}"),
+        (ITEM, """const A: [char; 2] = ['\\u{7b}','"']; const B: &CStr = cr#"a"b"#;\n""" + ITEM),
+        (tagged(""), tagged("rust, standalone_crate")),
+        (tagged("no_run"), tagged("")),
+        (tagged("ignore"), ""),
         (FIELDS, FIELDS.replace("i32,", "i32,\n#[cfg(unix)]\npub b: i32,")),
     ],
 )

@@ -29,7 +29,10 @@ _COMMENTS_AND_STRINGS: dict[Language, tuple[str, str]] = {
     "python": (_HASH, f"{_TRIPLE}|{_QUOTED}"),
     "javascript": (_SLASHES, rf"{_QUOTED}|`(?:[^`\\]|\\.)*+`?|{_REGEX}"),
     "go": (_SLASHES, f"{_QUOTED}|`[^`]*+`?"),
-    "rust": (_NESTED, r"""\bb?r(?P<end>#{0,9})".*?(?:"(?P=end)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.\w{0,2})'"""),
+    "rust": (
+        _NESTED,
+        r"""\b[bc]?r(?P<end>#{0,9})".*?(?:"(?P=end)|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.[\w{}]{0,9})'""",
+    ),
     "java": (_SLASHES, f"{_TRIPLE}|{_QUOTED}"),
     "ruby": (
         rf"{_HASH}|^=begin\b.*?(?:^=end\b|\Z)|^__END__$.*",

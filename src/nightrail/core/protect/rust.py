@@ -48,7 +48,7 @@ def unplugged(changes: Sequence[Change], before: Read, after: Read) -> dict[str,
         if _conditions(path, after) - _conditions(path, before) and _has_tests(path, before):
             found[path] = "a new `cfg` may keep its tests from being compiled"
         elif switched_off(read_text(before, path), read_text(after, path)):
-            found[path] = "a new `cfg`, macro or block may keep an example in its doc comments from being run"
+            found[path] = "a new `cfg`, macro, block or fence tag may keep an example in its doc comments from failing"
         for module, conditions in _modules(path, before):
             is_kept = any(now <= conditions for now in kept.get(module, ()))
             if not is_kept and _has_tests(module, before) and _has_tests(module, after):
