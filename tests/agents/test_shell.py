@@ -90,8 +90,8 @@ def test_a_command_that_cannot_start_is_a_config_fault(caller, command):
 @pytest.mark.parametrize(
     ("ending", "kind"),
     [
-        ({"timeout": 0.5}, "timeout"),
-        ({"agent": {"idle_timeout_ms": 500}}, "transient"),
+        ({"timeout": 2}, "timeout"),
+        ({"agent": {"idle_timeout_ms": 2000}}, "transient"),
         ({"stop": lambda watch: bool(watch.spends)}, "stopped"),
     ],
 )

@@ -1,9 +1,11 @@
 """The exemption door, from end to end and as a state machine."""
 
 import json
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
@@ -16,7 +18,7 @@ from sample import until, wait_for, writer
 
 from nightrail.backlog.database import Database
 from nightrail.backlog.decisions import Decisions
-from nightrail.backlog.door import Door, moment_of
+from nightrail.backlog.door import Door, moment_of, stamp
 from nightrail.backlog.intake import add_drafts
 from nightrail.backlog.keeper import Intent, Keeper
 from nightrail.core.errors import NightrailError
@@ -75,10 +77,13 @@ def test_a_grant_that_runs_out_in_mid_round_blocks_with_a_new_request_and_no_ale
         **RAILED,
     )
     add(p, "a")
-    p.json("grant", "a", SCHEMA, "--expires", "4s")
-    expiry = moment_of(p.json("exemptions")[0]["expiresAt"])
+    p.json("grant", "a", SCHEMA, "--expires", "10m")
+    assert 500 < moment_of(p.json("exemptions")[0]["expiresAt"]) - time.time() <= 600
     night = p.start("work")
-    wait_for(lambda: (p.out / "in").exists() and time.time() > expiry)
+    wait_for((p.out / "in").exists)
+    # A short grant could run out before the round began.
+    with closing(sqlite3.connect(next(p.home.glob(".nightrail/*.db")))) as database, database:
+        database.execute("UPDATE exemptions SET expires_at = ?", [stamp(time.time() - 1)])
     (p.out / "late").touch()
     assert (night.wait(), item(p, "a")["state"], item(p, "a")["attempts"], p.events("alert")) == (2, "blocked", 0, [])
     assert p.json("exemptions")[-1]["decision"] == "requested"

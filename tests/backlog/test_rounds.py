@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from backlog.nights import BRANCH, OWN_FILE, add, item, landed, message, outcomes, work
@@ -124,10 +125,12 @@ def test_a_closed_usage_window_ends_the_night_with_no_attempt_spent(inside):
     assert [(each.state, each.attempts) for each in nightrail.items()] == [("ready", 0)]
 
 
-def test_until_stops_a_running_round_and_keeps_its_work(inside):
-    inside.simple("[ $n = 1 ] && { touch half; sleep 60; }; touch whole")
+def test_until_stops_a_running_round_and_keeps_its_work(inside, monkeypatch):
+    inside.simple("[ $n = 1 ] && { touch half $OUT/in; sleep 60; }; touch whole")
     nightrail.add("Task", id="a")
-    assert nightrail.work(until=time.time() + 3).rounds[0].kept
+    clock = SimpleNamespace(**vars(time) | {"time": lambda: time.time() + 600 * (inside.out / "in").exists()})
+    monkeypatch.setattr("nightrail.backlog.night.time", clock)
+    assert nightrail.work(until=time.time() + 600).rounds[0].kept
     assert nightrail.work().verified
     assert {"half", "whole"} <= set(inside.git("ls-tree", "--name-only", BRANCH).split())
 

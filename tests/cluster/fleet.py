@@ -36,8 +36,8 @@ def patched(code):
     return [sys.executable, "-c", f"{code}\nfrom nightrail.cli.main import main\nmain()"]
 
 
-# So that a lost worker is noticed in 3 s rather than 10.
-IMPATIENT = "import nightrail.cluster.flows as flows; flows.HEARTBEAT_SECONDS = 3"
+# So that a lost worker is noticed in 5 s rather than 10.
+IMPATIENT = "import nightrail.cluster.flows as flows; flows.HEARTBEAT_SECONDS = 5"
 
 
 class Fleet:

@@ -86,7 +86,7 @@ def test_a_writer_after_a_red_check_sees_it_and_may_mend_it(p):
 
 
 def test_a_writers_error_fails_the_pass_and_buys_no_review(bare):
-    graph = {"fix": writer(timeout_ms=300), "test": check("true"), "review": review(after="test")}
+    graph = {"fix": writer(timeout_ms=2000), "test": check("true"), "review": review(after="test")}
     bare.setup({"worker": "touch code; sleep 20", "critic": PASS}, graph, rails={"max_iterations": 1})
     result = bare.run()
     assert (result["status"], bare.calls("critic"), result["files"]) == ("halted", 0, ["code"])

@@ -204,7 +204,7 @@ def test_a_sender_ends_with_its_reason_to_wait(listener, how):
         pair(None)
     else:
         shutil.rmtree(state_home())
-    wait_for(lambda: not senders(), 5)
+    wait_for(lambda: not senders())
     assert not listener.requests and state_home().exists() == (how != "no state")
 
 
