@@ -11,7 +11,7 @@ from contextlib import suppress
 import click
 import pytest
 from backlog.nights import OWN_FILE, add, landed
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sample import NIGHTRAIL, PASS, spends
 
@@ -42,6 +42,7 @@ def test_the_help_has_every_command_with_a_whole_sentence_and_a_typo_gets_the_ne
     assert "Did you mean 'status'?" in bare.cli("stauts").stderr
 
 
+@example(["a" * 16], 8, 32)
 @given(st.lists(st.text("ab-/", min_size=1, max_size=20), min_size=1), st.integers(0, 8), st.integers(32, 100))
 def test_fitting_keeps_every_word_and_the_command_whole(words, indent, width):
     command = "nightrail answer item 'two  spaces, and enough words to be wider than the terminal is at its narrowest'"

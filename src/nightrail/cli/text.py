@@ -52,7 +52,7 @@ def colour_of(status: str) -> str:
 
 
 def badge(status: str, width: int = 7) -> str:
-    return click.style(status.ljust(width), fg=colour_of(status))
+    return click.style(status, fg=colour_of(status)) + " " * (width - len(status))
 
 
 def count(number: int, noun: str) -> str:
