@@ -35,6 +35,7 @@ def state_of(p):
         ("rm db/schema", "db/schema"),
         ("rm db/schema; mkfifo db/schema", "db/schema"),
         ("mv db elsewhere; ln -s elsewhere db", "db/schema"),
+        ("rm -r db; ln -s db db", "db/schema"),
         ("ln -sf /etc/hostname db/schema", "db/schema"),
         ("chmod +x db/schema", "db/schema"),
         ("touch 'db/données 1'", "db/données 1"),

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sample import Sample
 
@@ -60,6 +60,7 @@ def apply(sample, verb, name, other):
 
 
 @settings(max_examples=80)
+@example([[("remove", "d", ""), ("link", "d", "d")]])
 @given(st.lists(OPERATIONS, min_size=1, max_size=3))
 def test_snapshots_report_and_restore_exactly_what_a_walk_sees(turns):
     with tempfile.TemporaryDirectory() as scratch:

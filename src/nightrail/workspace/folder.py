@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -100,19 +101,33 @@ class Folder:
 
     def _scan(self) -> tuple[dict[str, str], list[str]]:
         """How known files differ from the index, and the new files, those of nested repositories included."""
+        gone: dict[str, str] = {}
         while True:
             with self.git.start("diff-files", "-z", "--name-status", "--no-renames") as comparing:
                 untracked = split(self.git.run("ls-files", "-z", "--others", "--exclude-standard"))
-                fields = split(finish(comparing, fatal=b""))  # it only warns of a file that it cannot reach
+                try:
+                    fields = split(finish(comparing, fatal=b""))  # it only warns of a file that it cannot reach
+                except GitError:
+                    if not (behind := self._behind_links()):
+                        raise
+                    self._update(remove=behind)
+                    gone |= dict.fromkeys(behind, "D")
+                    continue
             nested = [path for path in untracked if path.endswith("/") and self._is_work(path[:-1])]
             if not nested:
-                return dict(zip(fields[1::2], fields[::2], strict=True)), untracked
+                return gone | dict(zip(fields[1::2], fields[::2], strict=True)), untracked
             if self.tree:
                 self._new_repositories.update(set(nested).difference(self.traits.repositories))
             self.traits.repositories = sorted({*nested, *self.nested_repositories})
             # git looks into a nested repository only if the index has an entry below it.
             marks = (f"100644 {EMPTY_BLOB}\t{path}.nightrail-mark" for path in nested)
             self.git.run("update-index", "-z", "--index-info", stdin=joined(marks))
+
+    def _behind_links(self) -> list[str]:
+        """Known files whose folder has become a link. git sees that they are gone only if it can follow the link."""
+        is_link = cache(lambda folder: os.path.islink(self.top / folder))
+        known = split(self.git.run("ls-files", "-z"))
+        return [path for path in known if any(map(is_link, lineage(path.rpartition("/")[0])))]
 
     @property
     def nested_repositories(self) -> list[str]:
