@@ -297,3 +297,10 @@ def test_no_commit_lands_without_a_file_that_git_will_not_take(bare):
     bare.simple(f"{OWN_FILE}; touch git~1")
     add(bare, "a")
     assert ("git~1" in work(bare)["reason"], landed(bare)) == (True, [])
+
+
+def test_a_folder_that_becomes_a_looping_link_lands(p):
+    p.simple(f"[ -L d ] || {{ rm -r d; ln -s d d; }}; {OWN_FILE}", files={"d/a": "1", "d/e/f": "2"})
+    add(p, "a", "b")
+    assert outcomes(work(p, "--jobs", "1")) == [("a", "committed"), ("b", "committed")]
+    assert p.git("ls-tree", BRANCH, "d").startswith("120000")

@@ -292,3 +292,13 @@ def test_doctor_tries_every_check_and_leaves_no_trace(p):
     done = p.cli("doctor")
     assert (done.returncode, "check rare: is red" in done.stdout, p.calls("worker")) == (1, True, 0)
     assert (p.git("status", "--porcelain"), p.cli("status").returncode) == ("", 1)
+
+
+@pytest.mark.parametrize("target", ["db", "$OUT/private"], ids=["itself", "outside"])
+def test_a_folder_that_became_a_link_is_put_back_without_following_it(p, target):
+    (p.out / "private").mkdir()
+    (namesake := p.out / "private/schema").touch(0o200)
+    files = {"db/schema": "mine", "db/.env": "A=1", ".gitignore": ".env\n"}
+    p.simple(f"rm -r db; ln -s {target} db", files=files, rails={"forbidden_paths": ["db/", "db/.env"]})
+    assert (p.run()["abortCode"], p.read("db/schema"), p.read("db/.env")) == (92, "mine", "A=1")
+    assert namesake.stat().st_mode & 0o777 == 0o200

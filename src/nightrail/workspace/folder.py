@@ -5,12 +5,11 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
 from nightrail.core.globs import lineage
-from nightrail.workspace.files import files_at, forget_bytecode, is_folder
+from nightrail.workspace.files import files_at, forget_bytecode, is_folder, under_a_link
 from nightrail.workspace.git import IGNORED, Git, GitError, finish, joined, split
 from nightrail.workspace.pipes import never_waiting_on_pipes
 from nightrail.workspace.store import Store
@@ -125,9 +124,7 @@ class Folder:
 
     def _behind_links(self) -> list[str]:
         """Known files whose folder has become a link. git sees that they are gone only if it can follow the link."""
-        is_link = cache(lambda folder: os.path.islink(self.top / folder))
-        known = split(self.git.run("ls-files", "-z"))
-        return [path for path in known if any(map(is_link, lineage(path.rpartition("/")[0])))]
+        return [path for path in split(self.git.run("ls-files", "-z")) if under_a_link(self.top, path)]
 
     @property
     def nested_repositories(self) -> list[str]:

@@ -3,6 +3,7 @@
 It is learned from the files that a snapshot reads anyway, and kept beside the index, so it costs no walk.
 """
 
+import errno
 import json
 import os
 import stat
@@ -13,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from nightrail.core.globs import lineage
-from nightrail.workspace.files import replace_with
+from nightrail.workspace.files import replace_with, under_a_link
 
 RECENT_NS = 2_000_000_000
 
@@ -80,7 +81,7 @@ class Traits:
                 elif bool(wanted & 0o100) != executable:
                     wanted = wanted & ~0o111 | ((wanted & 0o444) >> 2 if executable else 0)
                 if wanted != status.st_mode:
-                    os.chmod(f"{self._top}/{path}", stat.S_IMODE(wanted))
+                    self._chmod(path, wanted)
 
     def unlock(self, paths: Iterable[str]) -> None:
         """Give the owner back the access that a node took away, so that the files can be read and put back."""
@@ -89,10 +90,16 @@ class Traits:
                 mode = os.lstat(f"{self._top}/{path}").st_mode
                 needed = 0o700 if stat.S_ISDIR(mode) else 0o400 if stat.S_ISREG(mode) else 0
                 if mode & needed != needed:
-                    os.chmod(f"{self._top}/{path}", stat.S_IMODE(mode) | needed)
+                    self._chmod(path, mode | needed)
+
+    def _chmod(self, path: str, mode: int) -> None:
+        if not under_a_link(self._top, path):
+            os.chmod(f"{self._top}/{path}", stat.S_IMODE(mode))
 
     def _stat(self, path: str) -> os.stat_result | None:
         try:
             return os.lstat(f"{self._top}/{path}")
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return None
+            raise

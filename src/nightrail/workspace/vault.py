@@ -31,12 +31,12 @@ class Vault:
         """Copy the files that exist. One that is untouched since `known` was made is not read again."""
         manifest = {}
         for path in paths:
+            if under_a_link(self.root, path):
+                continue
             source = self.root / path
             try:
                 status = source.lstat()
             except (FileNotFoundError, NotADirectoryError):
-                continue
-            if under_a_link(self.root, path):
                 continue
             if path in known and known[path].ctime == status.st_ctime_ns:
                 manifest[path] = known[path]
